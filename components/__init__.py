@@ -1,0 +1,1 @@
+"""What plugs into TFX: the VOC ExampleGen, the mAP metric, the report and the push."""

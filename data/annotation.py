@@ -1,0 +1,73 @@
+"""What a labelled folder holds, and what a model finds, as plain values."""
+
+import hashlib
+import json
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Box = tuple[float, float, float, float]
+"""xmin, ymin, xmax, ymax in pixels of the upright image."""
+
+Split = Literal["train", "eval"]
+
+
+@dataclass(frozen=True, slots=True)
+class LabelledObject:
+    name: str
+    box: Box
+    difficult: bool = False
+    truncated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Detection:
+    name: str
+    score: float
+    box: Box
+
+
+@dataclass(frozen=True, slots=True)
+class LabelledImage:
+    file: str  # Under the data folder, with forward slashes.
+    split: Split
+    width: int
+    height: int
+    objects: tuple[LabelledObject, ...]
+    sha256: str  # Of the image file.
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    file: str  # Under the data folder, or "." for all of it.
+    severity: Literal["warning", "error"]
+    message: str
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The labels of a folder. Pixels stay on disk."""
+
+    root: Path
+    images: tuple[LabelledImage, ...]
+    problems: tuple[Problem, ...]
+
+    @property
+    def classes(self) -> dict[str, int]:
+        """Box counts by class, in the order of their labels, which start at 1."""
+        counts = Counter(item.name for image in self.images for item in image.objects)
+        return dict(sorted(counts.items()))
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.severity == "error"]
+
+    @property
+    def digest(self) -> str:
+        """Changes with any image, label or split, and not with where the folder lies."""
+        digest = hashlib.sha256()
+        for image in self.images:
+            objects = [(o.name, o.box, o.difficult, o.truncated) for o in image.objects]
+            digest.update(json.dumps([image.file, image.split, image.sha256, objects]).encode())
+        return digest.hexdigest()

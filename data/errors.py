@@ -1,0 +1,13 @@
+"""Failures that the command line reports in plain words, with no traceback."""
+
+
+class ShelfsightError(Exception):
+    """Something outside the user's input went wrong, such as a full disk."""
+
+    exit_status = 1
+
+
+class InputError(ShelfsightError):
+    """A file or an option is wrong. The message names it."""
+
+    exit_status = 2

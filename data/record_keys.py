@@ -1,0 +1,18 @@
+"""The feature names of our TFRecords, which are those of TF-Slim's SSD readers."""
+
+ENCODED = "image/encoded"
+FORMAT = "image/format"
+HEIGHT = "image/height"
+WIDTH = "image/width"
+CHANNELS = "image/channels"
+SHAPE = "image/shape"
+FILENAME = "image/filename"
+
+XMIN = "image/object/bbox/xmin"
+YMIN = "image/object/bbox/ymin"
+XMAX = "image/object/bbox/xmax"
+YMAX = "image/object/bbox/ymax"
+LABEL = "image/object/bbox/label"
+LABEL_TEXT = "image/object/bbox/label_text"
+DIFFICULT = "image/object/bbox/difficult"
+TRUNCATED = "image/object/bbox/truncated"

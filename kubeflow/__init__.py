@@ -1,0 +1,1 @@
+"""The DAG as a Kubeflow Pipelines package."""

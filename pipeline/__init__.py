@@ -1,0 +1,1 @@
+"""A run: its configuration, its DAG, running it locally, and its history."""

@@ -1,0 +1,70 @@
+"""The options of training, checked before anything runs. Imports no TensorFlow."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+ModelName = Literal["ssd_mobile", "ssd_vgg_300"]
+OptimizerName = Literal[
+    "adamw", "adam", "sgd", "momentum", "rmsprop", "adagrad", "adadelta", "ftrl"
+]
+ScheduleName = Literal["cosine", "fixed", "exponential", "polynomial"]
+ResizeMethod = Literal["bilinear", "bicubic", "lanczos3", "area", "nearest"]
+
+MODEL_DEFAULTS: dict[str, dict[str, Any]] = {
+    "ssd_mobile": {},
+    "ssd_vgg_300": {"input_size": 300, "learning_rate": 3e-4},
+}
+
+
+class TrainingOptions(BaseModel):
+    """The defaults are those of `ssd_mobile`; `MODEL_DEFAULTS` holds what differs by detector."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    model: ModelName = "ssd_mobile"
+    weights: Path | None = None
+    fine_tune_from: Path | None = None
+    input_size: int = Field(320, ge=64, le=1280)
+    resize_method: ResizeMethod = "bilinear"
+
+    steps: int | None = Field(None, ge=1)  # None follows the size of the data.
+    batch_size: int = Field(8, ge=1, le=1024)
+    workers: int = Field(1, ge=1, le=64)
+    seed: int = Field(0, ge=0, lt=2**31)
+    checkpoint_seconds: float = Field(60, gt=0)
+
+    optimizer: OptimizerName = "adamw"
+    learning_rate: float = Field(2e-3, gt=0)
+    schedule: ScheduleName = "cosine"
+    warmup_steps: int | None = Field(None, ge=0)  # None is a share of the steps.
+    end_learning_rate: float | None = Field(None, ge=0)  # None is a share of the rate.
+    weight_decay: float = Field(0.02, ge=0)
+
+    flip: bool = True
+    color: bool = True
+    zoom_out: bool = True
+    crop: bool = True
+    mosaic: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _add_model_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return MODEL_DEFAULTS.get(str(given.get("model")), {}) | given
+
+    @model_validator(mode="after")
+    def _check_together(self) -> "TrainingOptions":
+        if self.model == "ssd_vgg_300" and self.input_size != 300:
+            raise ValueError("input_size must be 300 for ssd_vgg_300")
+        if self.batch_size % self.workers:
+            raise ValueError(
+                f"batch_size ({self.batch_size}) must be a multiple of workers ({self.workers})"
+            )
+        if self.steps and self.warmup_steps and self.warmup_steps >= self.steps:
+            raise ValueError("warmup_steps must be less than steps")
+        if self.end_learning_rate and self.end_learning_rate > self.learning_rate:
+            raise ValueError("end_learning_rate must not be above learning_rate")
+        if self.schedule == "exponential" and self.end_learning_rate == 0:
+            raise ValueError("end_learning_rate must be above 0 for the exponential schedule")
+        return self

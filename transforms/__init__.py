@@ -1,0 +1,1 @@
+"""The one decode-and-resize that training and serving share."""
