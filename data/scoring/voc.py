@@ -1,0 +1,59 @@
+"""Matching and average precision as in the Pascal VOC development kit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shelfsight.data.scoring.boxes import Found, Truth, overlaps, same_class
+
+MIN_OVERLAP = 0.5
+NO_BOX = -1
+"""A false detection: it overlaps no box of its class enough, or one that is already taken."""
+IGNORED = -2
+"""A detection on a difficult box, which is neither right nor wrong."""
+
+
+def voc_overlaps(found: Found, truth: Truth) -> np.ndarray:
+    return overlaps(found.boxes, truth.boxes, extra_pixel=1)
+
+
+def match_voc(truth: Truth, found: Found, min_overlap: float = MIN_OVERLAP) -> np.ndarray:
+    """For each detection, the index of the box that it found, or NO_BOX, or IGNORED.
+
+    A detection tries only the box that it overlaps most, even if that is taken.
+    """
+    matches = np.full(len(found.scores), NO_BOX, np.int32)
+    if not len(truth.names):
+        return matches
+    overlap = voc_overlaps(found, truth) * same_class(found, truth)
+    nearest = overlap.argmax(axis=1)
+    close = np.flatnonzero(overlap.max(axis=1) >= min_overlap)
+    boxes, first = np.unique(nearest[close], return_index=True)
+    matches[close[first]] = boxes
+    matches[close[truth.difficult[nearest[close]]]] = IGNORED
+    return matches
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Precision over recall, with a point at each right detection.
+
+    Precision is the best at that recall or any higher one, as all three kinds of AP have it.
+    """
+
+    recall: np.ndarray
+    precision: np.ndarray
+
+    @classmethod
+    def of(cls, right: np.ndarray, boxes: int) -> "Curve":
+        """`right` tells for each detection, by falling score, whether it found a box."""
+        tried = np.flatnonzero(right) + 1
+        hits = np.arange(1, len(tried) + 1)
+        return cls(hits / boxes, np.maximum.accumulate((hits / tried)[::-1])[::-1])
+
+    def area(self) -> float:
+        return float(np.diff(self.recall, prepend=0) @ self.precision)
+
+    def sampled(self, points: int) -> np.ndarray:
+        """Precision at evenly spaced recalls from 0 to 1."""
+        return np.append(self.precision, 0)[np.searchsorted(self.recall, np.linspace(0, 1, points))]
