@@ -52,6 +52,7 @@ class Dataset:
     root: Path
     images: tuple[LabelledImage, ...]
     problems: tuple[Problem, ...]
+    split_by_hash: bool = False  # Otherwise the folder has its own split.
 
     @property
     def classes(self) -> dict[str, int]:
@@ -62,6 +63,10 @@ class Dataset:
     @property
     def errors(self) -> list[Problem]:
         return [problem for problem in self.problems if problem.severity == "error"]
+
+    @property
+    def skipped_files(self) -> list[str]:
+        return sorted({error.file for error in self.errors})
 
     @property
     def digest(self) -> str:

@@ -2,3 +2,5 @@
 
 MAX_PIXELS = 100_000_000
 MAX_BOXES_PER_IMAGE = 1_000
+MAX_IMAGE_BYTES = 512 * 2**20
+MAX_TEXT_BYTES = 8 * 2**20  # An XML file or a split list.

@@ -1,0 +1,188 @@
+"""Any image file as the upright RGB picture that a viewer shows."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, JpegImagePlugin
+
+from shelfsight.data.errors import InputError
+from shelfsight.data.limits import MAX_PIXELS
+
+pillow_heif.register_heif_opener(thumbnails=False)
+Image.init()
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+# Pillow warns of odd metadata, which changes no pixel, and of sizes that we refuse ourselves.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
+# Pillow only recognises these, or hands them to another program.
+_NOT_DECODED = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
+_FORMATS = [name for name in Image.ID if name not in _NOT_DECODED]
+_JPEG_FORMATS = ("JPEG", "MPO")  # MPO is a phone's JPEG with more pictures appended.
+IMAGE_SUFFIXES = frozenset(
+    suffix for suffix, name in Image.registered_extensions().items() if name in _FORMATS
+) | {".mpo", ".jif", ".jfi", ".pjpeg", ".pjp"}
+
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_LOSSLESS_UP_TO_PIXELS = 1_000_000  # A phone photo would be 20 MB as a PNG.
+_TOO_LARGE = f"has more than {MAX_PIXELS // 10**6} megapixels, the limit"
+
+
+class ImageError(InputError):
+    """The message says what is wrong, and reads on from the file's name."""
+
+
+class ImageTooLarge(ImageError):
+    pass
+
+
+@dataclass(frozen=True)
+class EncodedImage:
+    content: bytes
+    format: Literal["jpeg", "png"]
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class Preview:
+    """A small upright copy, and facts about the full picture."""
+
+    image: Image.Image
+    width: int
+    height: int
+    orientation: int  # EXIF's number for how the stored pixels lie; 1 is upright.
+
+
+def open_upright(content: bytes) -> Image.Image:
+    """The picture in RGB, turned as its orientation says, with transparency on white."""
+    with _decoding(content) as image:
+        return _upright_rgb(image)
+
+
+def open_preview(content: bytes, side: int) -> Preview:
+    """Reads the whole file, so that damage shows, but a JPEG only at a reduced scale."""
+    with _decoding(content) as image:
+        width, height = image.size
+        # The TIFF and HEIC readers turn the pixels themselves, and then drop the orientation.
+        stored = image.info.get("original_orientation") or _orientation(image)
+        if image.format in _JPEG_FORMATS:
+            image.draft(None, (side, side))
+        small = _upright_rgb(image)
+        if _orientation(image) >= 5:
+            width, height = height, width
+        small.thumbnail((side, side), Image.Resampling.BILINEAR)
+        return Preview(small, width, height, stored if stored in _TO_UPRIGHT else 1)
+
+
+def to_model_input(content: bytes) -> EncodedImage:
+    """An upright, opaque JPEG or PNG. A file that is one already keeps its bytes."""
+    with _decoding(content) as image:
+        if _tensorflow_reads_alike(image, content):
+            return EncodedImage(content, "png" if image.format == "PNG" else "jpeg", *image.size)
+    upright, encoded = open_upright(content), io.BytesIO()
+    if upright.width * upright.height <= _LOSSLESS_UP_TO_PIXELS or max(upright.size) > 65_500:
+        upright.save(encoded, "PNG", compress_level=1)
+        return EncodedImage(encoded.getvalue(), "png", *upright.size)
+    upright.save(encoded, "JPEG", quality=95, subsampling=0)
+    return EncodedImage(encoded.getvalue(), "jpeg", *upright.size)
+
+
+@contextmanager
+def _decoding(content: bytes) -> Iterator[Image.Image]:
+    if not content:
+        raise ImageError("is an empty file")
+    try:
+        image = Image.open(io.BytesIO(content), formats=_FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise ImageTooLarge(f"{_TOO_LARGE} (it is {image.width}x{image.height})")
+        # An interrupted copy leaves zeros, which libjpeg decodes without complaint.
+        if image.format in _JPEG_FORMATS and content.endswith(bytes(64)) and not _has_end(content):
+            raise ImageError("is a damaged image (its end is missing)")
+        yield image
+    except (ImageError, MemoryError):
+        raise
+    except Image.DecompressionBombError:
+        raise ImageTooLarge(_TOO_LARGE) from None
+    except Image.UnidentifiedImageError:
+        raise ImageError("is not an image, or its header is damaged") from None
+    except Exception as error:  # Each of Pillow's decoders has its own kinds.
+        raise ImageError(f"is a damaged image ({str(error).strip()})") from error
+
+
+def _orientation(image: Image.Image) -> int:
+    # Pillow would fall back on XMP's orientation, which browsers and labelling tools ignore.
+    image.info.pop("xmp", None)
+    if image.format == "PNG":
+        image.load()  # Its metadata may follow the pixels.
+        image.info.pop("xmp", None)
+        image.info.pop("XML:com.adobe.xmp", None)
+    with suppress(Exception):  # Viewers show a photo with broken EXIF as it is stored.
+        if (value := image.getexif().get(ExifTags.Base.Orientation)) in _TO_UPRIGHT:
+            return int(value)
+    return 1
+
+
+def _upright_rgb(image: Image.Image) -> Image.Image:
+    image.load()
+    turn = _TO_UPRIGHT.get(_orientation(image))
+    if image.mode.startswith(("I", "F")):
+        image = _to_eight_bits(image)
+    if image.has_transparency_data:
+        rgba = image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(rgba, mask=rgba)
+    image = image.convert("RGB") if turn is None else image.convert("RGB").transpose(turn)
+    image.info = {}
+    return image
+
+
+def _to_eight_bits(image: Image.Image) -> Image.Image:
+    """Scales deep greys, which Pillow's own conversion clips to white."""
+    values = np.nan_to_num(np.asarray(image))
+    if image.mode.startswith("I;16") or values.max() > 255:
+        grey = values // 256
+    else:
+        grey = values * 255 if image.mode == "F" and values.max() <= 1 else values
+    if "transparency" in image.info:
+        grey = np.where(values == image.info["transparency"], 255, grey)
+    return Image.fromarray(grey.clip(0, 255).astype(np.uint8))
+
+
+def _tensorflow_reads_alike(image: Image.Image, content: bytes) -> bool:
+    """TensorFlow ignores orientation, drops alpha, and refuses flaws that Pillow forgives."""
+    if image.format in _JPEG_FORMATS:
+        with _decoding(content) as trial:
+            trial.draft(None, (1, 1))
+            trial.load()
+        plain = image.mode in ("RGB", "L") and _orientation(image) == 1
+        return plain and _has_end(content)
+    if image.format != "PNG" or _orientation(image) != 1:
+        return False
+    if image.has_transparency_data and image.convert("RGBA").getchannel("A").getextrema()[0] != 255:
+        return False
+    try:
+        Image.open(io.BytesIO(content)).verify()
+    except (OSError, SyntaxError):
+        return False
+    return b"IEND\xaeB`\x82" in content
+
+
+def _has_end(jpeg: bytes) -> bool:
+    """Whether the main picture, and not just its thumbnail, has an end marker."""
+    file = io.BytesIO(jpeg)
+    JpegImagePlugin.JpegImageFile(file)  # Reads up to the first scan.
+    return jpeg.find(b"\xff\xd9", file.tell()) >= 0

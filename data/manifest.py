@@ -1,0 +1,38 @@
+"""The two files that describe a folder of records: the class list, and the Dataset as JSON."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from shelfsight.data.annotation import Dataset, LabelledImage, LabelledObject, Problem
+
+CLASSES_FILE = "classes.txt"
+MANIFEST_FILE = "dataset.json"
+
+
+def manifest_files(dataset: Dataset) -> dict[str, bytes]:
+    """Content by file name. Label n is line n of the class list."""
+    described = asdict(dataset) | {"root": str(dataset.root.resolve())}
+    return {
+        CLASSES_FILE: "".join(f"{name}\n" for name in dataset.classes).encode(),
+        MANIFEST_FILE: json.dumps(described).encode(),
+    }
+
+
+def write_manifest(dataset: Dataset, folder: Path | str) -> None:
+    for name, content in manifest_files(dataset).items():
+        Path(folder, name).write_bytes(content)
+
+
+def read_manifest(folder: Path | str) -> Dataset:
+    described = json.loads(Path(folder, MANIFEST_FILE).read_bytes())
+    for image in described["images"]:
+        image["objects"] = tuple(
+            LabelledObject(**item | {"box": tuple(item["box"])}) for item in image["objects"]
+        )
+    return Dataset(
+        Path(described["root"]),
+        tuple(LabelledImage(**image) for image in described["images"]),
+        tuple(Problem(**problem) for problem in described["problems"]),
+        described["split_by_hash"],
+    )

@@ -1,0 +1,85 @@
+"""Finds the files of a data folder, and says what its folders' names mean."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from shelfsight.data.voc.problems import Problems, Unreadable
+
+File = PurePosixPath
+"""A path under the data folder."""
+
+_IGNORED = {
+    *("__macosx", "__pycache__", "@eadir", "#recycle", "$recycle.bin", "lost+found"),
+    *("system volume information", "shelfsight-runs"),
+    *("segmentationclass", "segmentationobject", "segmentationclassaug"),  # Masks, not photos.
+}
+_ROLES = {
+    *("annotations", "annotation", "annots", "anns", "labels", "label", "xmls", "xml"),
+    *("jpegimages", "pngimages", "images", "image", "imgs", "img", "photos", "pictures"),
+}
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "validate", "eval", "evaluation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+    "trainval": "trainval",
+}
+
+
+def find_files(root: Path, problems: Problems) -> list[File]:
+    """All files in order of name, without hidden ones and system litter. Follows links."""
+
+    def walk(folder: File, above: set[Path]) -> Iterator[File]:
+        real = (root / folder).resolve()
+        if any(ancestor.is_relative_to(real) for ancestor in above):
+            return  # A link back up.
+        try:
+            entries = sorted(os.scandir(real), key=lambda entry: entry.name)
+        except OSError as error:
+            problems.error(folder, f"can't be read ({error.strerror})")
+            return
+        for entry in entries:
+            if entry.name.startswith((".", "~$")) or entry.name.lower() in _IGNORED:
+                continue
+            if os.path.isdir(entry):  # noqa: PTH112 (entry.is_dir fails on a link to itself)
+                yield from walk(folder / entry.name, above | {real})
+            else:
+                yield folder / entry.name
+
+    return list(walk(File(), set()))
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        if path.stat().st_size > limit:
+            raise Unreadable(f"is larger than {limit // 2**20} MB, the limit")
+        if not path.is_file():
+            raise Unreadable("is not a regular file")
+        return path.read_bytes()
+    except OSError as error:
+        raise Unreadable(f"can't be read ({error.strerror})") from error
+
+
+def folded(name: str) -> str:
+    """The same for names that differ in letter case, or in how macOS spells accents."""
+    return unicodedata.normalize("NFC", name.casefold())
+
+
+def place(file: File) -> tuple[str, ...]:
+    """The file's folders, without those that only say what kind of file it is."""
+    return tuple(part for part in map(folded, file.parts[:-1]) if part not in _ROLES)
+
+
+def split_named(name: str) -> str | None:
+    """The split in a name such as `Valid`, `train2017` or `test_images`; none in `toy_train`."""
+    words = set(re.findall(r"[^\W\d_]+", name.lower())) - _ROLES - {"set", "data", "list", "voc"}
+    if words == {"train", "val"}:
+        return "trainval"
+    return _SPLITS.get(words.pop()) if len(words) == 1 else None
+
+
+def folder_split(file: File) -> str | None:
+    """The split that the innermost such folder names."""
+    return next(filter(None, map(split_named, reversed(file.parts[:-1]))), None)

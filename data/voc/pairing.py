@@ -1,0 +1,102 @@
+"""Finds each XML file's image by the XML's own name. The `filename` tag is too often stale."""
+
+import filecmp
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from os.path import commonprefix, realpath
+from pathlib import Path
+
+from shelfsight.data.images import IMAGE_SUFFIXES
+from shelfsight.data.voc.files import File, folded, folder_split, place
+from shelfsight.data.voc.problems import Problems, some
+from shelfsight.data.voc.xml_labels import is_other_xml
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    xml: File
+    image: File
+
+
+def pair_files(root: Path, files: list[File], problems: Problems) -> list[Pair]:
+    xmls = [file for file in files if file.suffix.lower() == ".xml"]
+    images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
+    candidates = _find_candidates(xmls, images, [file for file in files if not file.suffix])
+
+    claims = defaultdict(list)
+    for xml, found in candidates.items():
+        if not found and is_other_xml(root / xml):
+            problems.warn(xml, "is ignored: it is no Pascal VOC annotation")
+        elif not found:
+            problems.error(xml, "has no image of the same name")
+        elif len(found) > 1 and len({realpath(root / image) for image in found}) > 1:
+            problems.error(xml, f"fits several images; rename or remove one ({some(found)})")
+        else:
+            claims[found[0]].append(xml)
+
+    pairs = []
+    for image, (xml, *others) in claims.items():
+        if all(_same_content(root / xml, root / other) for other in others):
+            pairs.append(Pair(xml, image))
+        else:
+            problems.error(image, f"has several XML files that differ ({some([xml, *others])})")
+    for image in set(images).difference(*candidates.values()):
+        problems.warn(image, "is left out: it has no XML file")
+    return pairs
+
+
+def _find_candidates(
+    xmls: list[File], images: list[File], without_suffix: list[File]
+) -> dict[File, list[File]]:
+    """Images of the same name in the matching folder, or else in a folder that goes with it."""
+    by_name, by_place = defaultdict(list), defaultdict(list)
+    for image in images + without_suffix:
+        for name in {folded(image.stem), folded(image.name)}:  # `a.xml` or `a.jpg.xml`.
+            by_name[name].append(image)
+            by_place[place(image), name].append(image)
+    near = {xml: _best_spelled(xml, by_place[place(xml), folded(xml.stem)]) for xml in xmls}
+
+    taken = {image for found in near.values() for image in found}
+    go_together = _folder_matcher(xmls, images)
+    for xml in xmls:
+        if not near[xml]:
+            free = [image for image in by_name[folded(xml.stem)] if image not in taken]
+            near[xml] = _best_spelled(xml, [image for image in free if go_together(xml, image)])
+    return near
+
+
+def _best_spelled(xml: File, images: list[File]) -> list[File]:
+    return [image for image in images if xml.stem in (image.stem, image.name)] or images
+
+
+def _folder_matcher(xmls: list[File], images: list[File]) -> Callable[[File, File], bool]:
+    with_xml = {folder for parent in {f.parent for f in xmls} for folder in (parent / "_").parents}
+    with_images = {
+        folder for parent in {f.parent for f in images} for folder in (parent / "_").parents
+    }
+
+    def nested(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
+        return all(a == b for a, b in zip(one, other, strict=False))
+
+    def go_together(xml: File, image: File) -> bool:
+        if len({folder_split(xml), folder_split(image)} - {None}) > 1:
+            return False
+        if nested(place(xml), place(image)):
+            return True
+        # Sibling folders of any name, where one holds only labels and the other only photos.
+        depth = len(commonprefix([xml.parts, image.parts])) + 1
+        return (
+            File(*xml.parts[:depth]) not in with_images
+            and File(*image.parts[:depth]) not in with_xml
+            and nested(xml.parts[depth:-1], image.parts[depth:-1])
+        )
+
+    return go_together
+
+
+def _same_content(one: Path, other: Path) -> bool:
+    try:
+        return filecmp.cmp(one, other, shallow=False)
+    except OSError:
+        return False

@@ -1,0 +1,39 @@
+"""Collects what is wrong with a folder.
+
+A message reads on from the file's name. Its cause comes first and is the same for every file, and
+what is particular to one file follows in brackets, so that messages can be grouped by cause.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from shelfsight.data.annotation import Problem
+
+WHOLE_FOLDER = "."
+
+
+class Unreadable(Exception):
+    """A file can't be read, or can be read in two ways."""
+
+
+class Problems(list[Problem]):
+    def warn(self, file: object, message: str) -> None:
+        self.append(Problem(str(file), "warning", message))
+
+    def error(self, file: object, message: str) -> None:
+        self.append(Problem(str(file), "error", message))
+
+
+def some(items: Sequence[object], most: int = 3) -> str:
+    """The first few items, such as "a, b, c and 7 more"."""
+    shown = ", ".join(map(str, items[:most]))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
+
+
+def group_by_cause(problems: Iterable[Problem]) -> dict[tuple[str, str], list[tuple[str, str]]]:
+    """Maps (severity, cause) to (file, particulars), errors first."""
+    groups = defaultdict(list)
+    for problem in sorted(problems, key=lambda problem: problem.severity):
+        cause, _, particulars = problem.message.partition(" (")
+        groups[problem.severity, cause].append((problem.file, particulars.removesuffix(")")))
+    return groups
