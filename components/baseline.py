@@ -1,0 +1,64 @@
+"""Hands the served model to the Evaluator. TFX's own resolver finds the last blessed one."""
+
+import hashlib
+import shutil
+from pathlib import Path
+from typing import Any
+
+from tfx import types
+from tfx.dsl.components.base import base_component, base_executor, executor_spec
+from tfx.types.component_spec import ChannelParameter, ExecutionParameter
+from tfx.types.standard_artifacts import Model
+from tfx.utils import path_utils
+
+from shelfsight.data.digests import file_digest
+from shelfsight.data.errors import InputError
+from shelfsight.data.workdir import Workdir
+
+Artifacts = dict[str, list[types.Artifact]]
+
+
+class BaselineSpec(types.ComponentSpec):
+    PARAMETERS = {
+        "folder": ExecutionParameter(type=str, optional=True),
+        "digest": ExecutionParameter(type=str, optional=True),
+    }
+    INPUTS: dict[str, ChannelParameter] = {}
+    OUTPUTS = {"model": ChannelParameter(type=Model)}
+
+
+class Executor(base_executor.BaseExecutor):
+    def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
+        if not properties.get("folder"):
+            outputs["model"].clear()
+            return
+        [model], folder = outputs["model"], Path(properties["folder"])
+        # A copy, because a rollback may move the version while the run goes on.
+        shutil.copytree(folder, path_utils.serving_model_dir(model.uri))
+        model.set_int_custom_property("version", int(folder.name))
+
+
+class Baseline(base_component.BaseComponent):
+    """Its output `model` holds that version, or nothing if there is none."""
+
+    SPEC_CLASS = BaselineSpec
+    EXECUTOR_SPEC = executor_spec.ExecutorClassSpec(Executor)
+
+    def __init__(self, workdir: Workdir, name: str, version: int | None) -> None:
+        source = {}
+        if version is not None:
+            folder = workdir.model_dir(name) / str(version)
+            source = {"folder": str(folder), "digest": _model_digest(folder)}
+        super().__init__(BaselineSpec(model=types.Channel(type=Model), **source))
+
+
+def _model_digest(folder: Path) -> str:
+    """Tells two models apart that had the same number, as after models/ was replaced."""
+    try:
+        files = ("saved_model.pb", "variables/variables.index")
+        return hashlib.sha256("".join(file_digest(folder / f) for f in files).encode()).hexdigest()
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise InputError(
+            f"The served version is no whole model: {error.filename} is missing. "
+            "Withdraw it with `shelfsight rollback`, or remove its folder."
+        ) from error

@@ -1,0 +1,59 @@
+"""Keeps the noise of TensorFlow, Beam and absl off the terminal. Imports none of them."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from shelfsight.data.terminal import err
+
+STDOUT, STDERR = 1, 2
+
+
+@contextmanager
+def log_to(path: Path) -> Iterator[None]:
+    """Appends all output to a file, that of C++ and child processes too, but for `err`'s."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        log = stack.enter_context(path.open("ab"))
+        terminal = os.fdopen(os.dup(STDERR), "w", encoding=err.encoding, errors="backslashreplace")
+        err.file = stack.enter_context(terminal)
+        stack.callback(setattr, err, "file", None)
+        for descriptor in (STDOUT, STDERR):
+            stack.enter_context(_redirect(descriptor, log.fileno()))
+        stack.enter_context(_warnings_only())
+        yield
+
+
+@contextmanager
+def _redirect(descriptor: int, target: int) -> Iterator[None]:
+    _flush()
+    original = os.dup(descriptor)
+    os.dup2(target, descriptor)
+    try:
+        yield
+    finally:
+        _flush()
+        os.dup2(original, descriptor)
+        os.close(original)
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):  # The log's disk may be full.
+            stream.flush()
+
+
+@contextmanager
+def _warnings_only() -> Iterator[None]:
+    # At INFO, TFX logs its connection to ML Metadata with the password.
+    handler = logging.StreamHandler()
+    handler.setLevel(logging.WARNING)
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    logging.root.addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)

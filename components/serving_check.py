@@ -1,0 +1,60 @@
+"""Loads a model as the server does and sends it a request, in a process that knows nothing else.
+
+The pipeline's process has registered ops and loaded modules that a model server lacks.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from tensorflow_serving.apis.predict_pb2 import PredictRequest
+
+from shelfsight.data import record_keys as keys
+from shelfsight.data.errors import ShelfsightError
+from shelfsight.serving.server.model import Model
+
+TIME_LIMIT_SECONDS = 900
+
+
+def check_in_fresh_process(saved_model: Path, examples: Path) -> None:
+    """Asks about the first eval image of the `examples` artifact."""
+    records = sorted(map(str, (examples / "Split-eval").iterdir()))
+    example = tf.train.Example.FromString(
+        next(iter(tf.data.TFRecordDataset(records, "GZIP"))).numpy()
+    )
+    image = example.features.feature[keys.ENCODED].bytes_list.value[0]
+    command = [sys.executable, "-m", __name__, str(saved_model)]
+    try:
+        done = subprocess.run(
+            command, input=image, stdout=subprocess.PIPE, timeout=TIME_LIMIT_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        problem = f"no answer in {TIME_LIMIT_SECONDS} s"
+    else:
+        if done.returncode == 0:
+            return
+        problem = done.stdout.decode(errors="replace").strip() or f"exit status {done.returncode}"
+    raise ShelfsightError(f"The model failed its test request, so it was not pushed: {problem}")
+
+
+def _ask(saved_model: Path, image: bytes) -> None:
+    request = PredictRequest(inputs={"image_bytes": tf.make_tensor_proto([image])})
+    answer = Model(saved_model).run(request)
+    count = answer["num_detections"][0]
+    for name in ("detection_boxes", "detection_scores", "score_threshold"):
+        if not np.all((answer[name] >= 0) & (answer[name] <= 1)):
+            raise ValueError(f"{name} holds values outside 0 to 1")
+    classes = (saved_model / "assets/classes.txt").read_bytes().splitlines()
+    expected = [classes[label - 1] for label in answer["detection_classes"][0, :count]]
+    if list(answer["detection_names"][0, :count]) != expected:
+        raise ValueError("detection_names do not follow classes.txt")
+
+
+if __name__ == "__main__":
+    try:
+        _ask(Path(sys.argv[1]), sys.stdin.buffer.read())
+    except Exception as error:
+        print(str(error).strip().partition("\n")[0])
+        raise

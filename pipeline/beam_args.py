@@ -1,0 +1,35 @@
+"""The user's Apache Beam options, on their way to the data and evaluation steps."""
+
+import argparse
+import re
+from collections.abc import Sequence
+
+LOCAL_RUNNERS = ("direct", "switchingdirect", "fnapi")
+
+
+def check_beam_args(args: Sequence[str]) -> None:
+    for arg in args:
+        if not re.fullmatch(r"--\w[\w-]*(=.*)?", arg, re.DOTALL):
+            raise ValueError(f"must look like --option=value, not {arg!r}")
+    if "dask" in _runner(args):
+        raise ValueError("DaskRunner is refused, because it loses records and reports success")
+
+
+def runs_on_this_machine(args: Sequence[str]) -> bool:
+    return _runner(args) in LOCAL_RUNNERS
+
+
+def component_beam_args(args: Sequence[str]) -> list[str]:
+    if not args or not runs_on_this_machine(args):
+        return list(args)
+    # Given any option but an image, TFX packs itself for remote workers, at 3 s a component.
+    # DirectRunner would download Prism.
+    return ["--sdk_container_image=unused", *args, "--runner=FnApiRunner"]
+
+
+def _runner(args: Sequence[str]) -> str:
+    """The runner as Beam finds it: by class or path, in any case, with or without "Runner"."""
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument("--runner", nargs="?", const="", default="direct")
+    runner = parser.parse_known_args(args)[0].runner
+    return runner.rpartition(".")[2].lower().removesuffix("runner")

@@ -1,0 +1,130 @@
+"""The one definition of the pipeline, for the local runner and for Kubeflow."""
+
+import hashlib
+import json
+from typing import Any
+
+import tensorflow_data_validation as tfdv
+from tfx.components import ExampleValidator, StatisticsGen, Trainer, Transform
+from tfx.dsl.compiler import compiler, constants
+from tfx.orchestration.pipeline import Pipeline
+from tfx.orchestration.portable.runtime_parameter_utils import substitute_runtime_parameter
+from tfx.proto.orchestration import pipeline_pb2
+from tfx_bsl.coders import batch_util
+
+from shelfsight.components.anomaly_gate import AnomalyGate
+from shelfsight.components.baseline import Baseline
+from shelfsight.components.beam_setup import use_local_runner
+from shelfsight.components.evaluator import create_evaluator
+from shelfsight.components.example_gen import VocExampleGen
+from shelfsight.components.pusher import Pusher
+from shelfsight.components.report import Report
+from shelfsight.components.schema import SchemaGen, statistics_schema
+from shelfsight.components.versions import choose_baseline, recipe_of
+from shelfsight.data.annotation import Dataset
+from shelfsight.data.digests import source_digest
+from shelfsight.pipeline.beam_args import component_beam_args
+from shelfsight.pipeline.config import RunConfig
+from shelfsight.pipeline.store import connection_config
+from shelfsight.trainer_module.config import trainer_config, transform_config
+
+PHOTOS_PER_BATCH = 16
+
+
+def create_pipeline(config: RunConfig, dataset: Dataset) -> Pipeline:
+    workdir, name, options = config.workdir, config.name, config.training
+    training = trainer_config(options, workdir.checkpoints_dir(name))
+    resizing = transform_config(options)
+    class_count = len(dataset.classes)
+    schema_code = source_digest("components/schema.py", "data/record_keys.py", "data/limits.py")
+
+    example_gen = VocExampleGen(dataset)
+    examples = example_gen.outputs["examples"]
+    schema = SchemaGen(class_count=class_count, code=schema_code)
+    features = [feature.name for feature in statistics_schema(class_count).feature]
+    statistics = StatisticsGen(
+        examples, stats_options=tfdv.StatsOptions(feature_allowlist=features)
+    )
+    validator = ExampleValidator(statistics.outputs["statistics"], schema.outputs["for_statistics"])
+    anomaly_gate = AnomalyGate(
+        anomalies=validator.outputs["anomalies"], code=source_digest("components/anomaly_gate.py")
+    )
+    transform = Transform(
+        examples=examples,
+        schema=schema.outputs["schema"],
+        preprocessing_fn="shelfsight.transforms.preprocessing.preprocessing_fn",
+        custom_config=resizing,
+        disable_statistics=True,
+        disable_analyzer_cache=True,
+    )
+    transform.add_upstream_node(anomaly_gate)
+    trainer = Trainer(
+        examples=transform.outputs["transformed_examples"],
+        transform_graph=transform.outputs["transform_graph"],
+        run_fn="shelfsight.trainer_module.run.run_fn",
+        custom_config=training,
+    )
+    model = trainer.outputs["model"]
+
+    training_digest = _training_digest(
+        training, resizing, example_gen.exec_properties["code_digest"]
+    )
+    recipe = recipe_of(dataset.digest, training_digest)
+    baseline = Baseline(workdir, name, choose_baseline(workdir, name, recipe))
+    served = baseline.outputs["model"]
+    evaluator = create_evaluator(examples, model, served, config.min_map, config.tolerance)
+    report = Report(
+        examples=examples,
+        model=model,
+        model_run=trainer.outputs["model_run"],
+        evaluation=evaluator.outputs["evaluation"],
+        blessing=evaluator.outputs["blessing"],
+        baseline_model=served,
+        name=name,
+        min_map=config.min_map,
+        tolerance=config.tolerance,
+    )
+    pusher = Pusher(
+        examples=examples,
+        model=model,
+        blessing=evaluator.outputs["blessing"],
+        report=report.outputs["report"],
+        baseline_model=served,
+        workdir=str(workdir.root),
+        model_name=name,
+        training_digest=training_digest,
+        fine_tuned_from=str(options.fine_tune_from or ""),
+        run_id=config.run_id,
+    )
+
+    data_steps = [example_gen, schema, statistics, validator, anomaly_gate, transform]
+    return Pipeline(
+        pipeline_name=name,
+        # A root for each run: folders are named by execution ids, which a new store repeats.
+        pipeline_root=str(config.run_dir),
+        components=[*data_steps, trainer, baseline, evaluator, report, pusher],
+        enable_cache=True,
+        metadata_connection_config=connection_config(workdir),
+        beam_pipeline_args=component_beam_args(config.beam_args),
+    )
+
+
+def compile_run(config: RunConfig, dataset: Dataset) -> pipeline_pb2.Pipeline:
+    """The pipeline in the form that launchers take, with this process set up to launch it."""
+    use_local_runner()
+    # TFX's readers otherwise grow a batch to 1,000 records, gigabytes of photos, and no
+    # component has an option for it.
+    batch_util._BATCH_SIZE_CAP = PHOTOS_PER_BATCH
+    compiled = compiler.Compiler().compile(create_pipeline(config, dataset))
+    substitute_runtime_parameter(
+        compiled, {constants.PIPELINE_RUN_ID_PARAMETER_NAME: config.run_id}
+    )
+    return compiled
+
+
+def _training_digest(training: dict[str, Any], resizing: dict[str, Any], records_code: str) -> str:
+    """Of all that shapes the model but the data. Where files lie is no part of that."""
+    incidental = ("weights", "fine_tune_from", "checkpoint_seconds")
+    options = {key: value for key, value in training["options"].items() if key not in incidental}
+    parts = [options, training["weights"]["sha256"], training["code"], resizing, records_code]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,111 @@
+"""`shelfsight run`: the pipeline on this machine."""
+
+import logging
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from shelfsight.components.quiet import log_to
+from shelfsight.data.annotation import Dataset
+from shelfsight.data.terminal import err, printable
+from shelfsight.data.voc import read_dataset, require_trainable
+from shelfsight.data.workdir import Workdir
+from shelfsight.pipeline.beam_args import runs_on_this_machine
+from shelfsight.pipeline.config import RunConfig
+from shelfsight.pipeline.console import print_dataset
+from shelfsight.pipeline.failures import explain
+from shelfsight.pipeline.history import FAILED, INTERRUPTED, read_run
+from shelfsight.pipeline.lock import run_lock
+from shelfsight.pipeline.progress import Display
+from shelfsight.pipeline.record import begin_run, record_stop, recorded_step
+from shelfsight.pipeline.store import connection_config
+
+
+def run_pipeline(config: RunConfig) -> dict[str, Any]:
+    connection_config(config.workdir)  # Refuses a wrong address before anything is made.
+    config.workdir.check_format()
+    dataset = read_dataset(config.data)
+    require_trainable(dataset, config.skip_invalid)
+    config.workdir.create()
+    display = Display()
+    with run_lock(config.workdir, config.name), _stop_signals() as stop:
+        print_dataset(config.name, dataset)
+        try:
+            with log_to(config.log), display.showing(), _logged_failure():
+                begin_run(config, local=True)
+                _run_components(config, dataset, display, stop)
+        except BaseException as error:
+            if stop.is_set():  # Beam turns a KeyboardInterrupt into other errors.
+                record_stop(config, INTERRUPTED)
+                err.print("Stopped. The same command goes on from here.")
+                raise KeyboardInterrupt from None
+            failure = explain(error, config, display.step)
+            record_stop(config, FAILED, printable(str(failure)))
+            raise failure from error
+    return read_run(config.workdir, config.run_id)
+
+
+def _run_components(config: RunConfig, dataset: Dataset, display: Display, stop: Event) -> None:
+    # These take seconds to import, so all that can be refused is refused before.
+    from shelfsight.pipeline.beam_dag import run_on_beam
+    from shelfsight.pipeline.dag import compile_run
+
+    @contextmanager
+    def around(component: str) -> Iterator[None]:
+        if stop.is_set():  # A library swallowed the interrupt.
+            raise KeyboardInterrupt
+        display.start(component)
+        with recorded_step(config):
+            yield
+        display.finish(**read_run(config.workdir, config.run_id)["components"][component])
+
+    with _from_inside_workdir(config) as inside:
+        run_on_beam(compile_run(inside, dataset), around)
+
+
+@contextmanager
+def _from_inside_workdir(config: RunConfig) -> Iterator[RunConfig]:
+    """Gives TFX relative paths, unless Beam's workers are elsewhere.
+
+    A moved or copied work folder then keeps its cache and its history, and Beam and TensorFlow
+    never meet a `[` or `*` in its path, which they would take for a pattern.
+    """
+    if not runs_on_this_machine(config.beam_args):
+        yield config
+        return
+    before = Path.cwd()
+    os.chdir(config.workdir.root)
+    try:
+        yield config.model_copy(update={"workdir": Workdir(Path())})
+    finally:
+        os.chdir(before)
+
+
+@contextmanager
+def _stop_signals() -> Iterator[Event]:
+    """Ctrl-C and SIGTERM set the event, and raise KeyboardInterrupt."""
+    stop = Event()
+
+    def handle(number: int, frame: object) -> None:
+        stop.set()
+        raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _logged_failure() -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        logging.exception("The run failed.")
+        raise
