@@ -24,6 +24,9 @@ class Truth:
             np.array([item.difficult for item in objects], bool),
         )
 
+    def __getitem__(self, rows: np.ndarray) -> "Truth":
+        return Truth(self.names[rows], self.boxes[rows], self.difficult[rows])
+
 
 @dataclass(frozen=True)
 class Found:

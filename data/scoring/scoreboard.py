@@ -25,7 +25,6 @@ class MatchedImage:
 
 @dataclass(frozen=True)
 class ClassScore:
-    boxes: int  # Not counting difficult ones.
     curve: voc.Curve
     coco_ap: dict[str, float]  # By size, for the sizes that the class has.
 
@@ -89,7 +88,6 @@ class Scoreboard:
                 rows = rows[np.argsort(-scores[rows], kind="stable")]
                 judged = rows[matches[rows] != voc.IGNORED]
                 classes[name] = ClassScore(
-                    boxes,
                     voc.Curve.of(matches[judged] >= 0, boxes),
                     coco.average_precisions(right[rows], wrong[rows], settings),
                 )

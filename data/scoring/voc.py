@@ -41,19 +41,20 @@ class Curve:
     Precision is the best at that recall or any higher one, as all three kinds of AP have it.
     """
 
-    recall: np.ndarray
     precision: np.ndarray
+    boxes: int  # How many there are to find, not counting difficult ones.
 
     @classmethod
     def of(cls, right: np.ndarray, boxes: int) -> "Curve":
         """`right` tells for each detection, by falling score, whether it found a box."""
         tried = np.flatnonzero(right) + 1
-        hits = np.arange(1, len(tried) + 1)
-        return cls(hits / boxes, np.maximum.accumulate((hits / tried)[::-1])[::-1])
+        precision = np.arange(1, len(tried) + 1) / tried
+        return cls(np.maximum.accumulate(precision[::-1])[::-1], boxes)
 
     def area(self) -> float:
-        return float(np.diff(self.recall, prepend=0) @ self.precision)
+        return float(self.precision.sum() / self.boxes)
 
     def sampled(self, points: int) -> np.ndarray:
         """Precision at evenly spaced recalls from 0 to 1."""
-        return np.append(self.precision, 0)[np.searchsorted(self.recall, np.linspace(0, 1, points))]
+        recall = np.arange(1, len(self.precision) + 1) / self.boxes
+        return np.append(self.precision, 0)[np.searchsorted(recall, np.linspace(0, 1, points))]

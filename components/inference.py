@@ -1,0 +1,83 @@
+"""The Evaluator's TFMA extractor: asks each model about each original image, once.
+
+TFMA's own would run a whole batch of photos at a time and carry their bytes to the end.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+import tensorflow as tf
+import tensorflow_model_analysis as tfma
+from tfx.dsl.io import fileio
+
+from shelfsight.data import record_keys as keys
+from shelfsight.data.scoring.boxes import Found, Truth, name_array, to_pixels
+
+SIGNATURE = "serving_default"
+ANSWERS = "shelfsight_answers"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What one model found in one image."""
+
+    model_name: str
+    model_classes: tuple[str, ...]
+    file: str
+    truth: Truth
+    found: Found
+
+
+def custom_extractors(
+    eval_shared_model: Any, eval_config: tfma.EvalConfig, tensor_adapter_config: Any
+) -> list[tfma.extractors.Extractor]:
+    """TFX calls this by its name, with one model or a list of two."""
+    models = eval_shared_model if isinstance(eval_shared_model, list) else [eval_shared_model]
+    return [
+        tfma.extractors.Extractor("Detect", beam.ParDo(Detect(models))),
+        tfma.extractors.SliceKeyExtractor(eval_config=eval_config, materialize=False),
+    ]
+
+
+@beam.typehints.with_input_types(tfma.Extracts)
+@beam.typehints.with_output_types(tfma.Extracts)
+class Detect(beam.DoFn):
+    """Beam sizes a batch to about a second of this work, which keeps few large photos in memory."""
+
+    def __init__(self, models: list[Any]) -> None:
+        self._loaders = {model.model_name: model.model_loader for model in models}
+        self._classes = {model.model_name: _read_classes(model.model_path) for model in models}
+
+    def setup(self) -> None:
+        self._models = {name: loader.load() for name, loader in self._loaders.items()}
+
+    def process(self, extracts: tfma.Extracts) -> Iterator[tfma.Extracts]:
+        batch = extracts[tfma.constants.ARROW_RECORD_BATCH_KEY]
+        for record in batch.column(tfma.constants.ARROW_INPUT_COLUMN).flatten():
+            features = tf.train.Example.FromString(record.as_py()).features.feature
+            yield {ANSWERS: list(self._answers(features))}
+
+    def _answers(self, features: Any) -> Iterator[Answer]:
+        file = features[keys.FILENAME].bytes_list.value[0].decode()
+        width, height = (features[key].int64_list.value[0] for key in (keys.WIDTH, keys.HEIGHT))
+        corners = [
+            features[k].float_list.value for k in (keys.XMIN, keys.YMIN, keys.XMAX, keys.YMAX)
+        ]
+        truth = Truth(
+            name_array(name.decode() for name in features[keys.LABEL_TEXT].bytes_list.value),
+            to_pixels(list(zip(*corners, strict=True)), width, height),
+            np.array(features[keys.DIFFICULT].int64_list.value, bool),
+        )
+        image = tf.constant([features[keys.ENCODED].bytes_list.value[0]])
+        for name, model in self._models.items():
+            outputs = model.signatures[SIGNATURE](image_bytes=image)
+            found = Found.from_outputs({k: v.numpy()[0] for k, v in outputs.items()}, width, height)
+            yield Answer(name, self._classes[name], file, truth, found)
+
+
+def _read_classes(saved_model: str) -> tuple[str, ...]:
+    with fileio.open(f"{saved_model}/assets/classes.txt", "rb") as file:
+        return tuple(line.decode() for line in file.read().splitlines())

@@ -1,0 +1,137 @@
+"""`shelfsight evaluate`: scores a pushed version on any labelled folder, with no server."""
+
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from rich.progress import track
+from rich.table import Column, Table
+
+from shelfsight.components.push import TRAINING_IMAGES
+from shelfsight.components.quiet import log_to
+from shelfsight.data.annotation import Dataset, LabelledImage
+from shelfsight.data.errors import InputError, ShelfsightError
+from shelfsight.data.images import to_model_input
+from shelfsight.data.scoring import Scoreboard
+from shelfsight.data.scoring.boxes import Found, Truth
+from shelfsight.data.scoring.findings import describe_scores
+from shelfsight.data.scoring.phrases import counted, listed
+from shelfsight.data.terminal import err, out, printable
+from shelfsight.data.voc import read_dataset, require_readable
+from shelfsight.data.workdir import Workdir
+
+IMAGES_AT_ONCE = 2  # One is decoded, on a single core, while the network runs on the other.
+
+
+def evaluate_folder(
+    data: Path,
+    workdir: Workdir,
+    name: str | None,
+    version: int | None,
+    split: str,
+    skip_invalid: bool,
+) -> dict[str, Any]:
+    workdir.check_format()
+    name = workdir.choose_name(name)
+    version, folder = _choose_version(workdir, name, version)
+    dataset = read_dataset(data)
+    require_readable(dataset, skip_invalid)
+    images = [image for image in dataset.images if split in ("all", image.split)]
+    if all(item.difficult for image in images for item in image.objects):
+        advice = "" if split == "all" else " Try --split all."
+        raise InputError(f"{data} has no box to find with --split {split}.{advice}")
+
+    with log_to(Path(os.devnull)):
+        scores = describe_scores(_score(folder, dataset.root, images).classes())
+    notes = [*_model_notes(folder, images, scores["classes"]), *_folder_notes(dataset, split)]
+    return {
+        "name": name,
+        "version": version,
+        "split": split,
+        "images": len(images),
+        **scores,
+        "notes": notes,
+    }
+
+
+def _choose_version(workdir: Workdir, name: str, version: int | None) -> tuple[int, Path]:
+    chosen = max(workdir.versions(name)) if version is None else version
+    if folder := workdir.find_version(name, chosen):
+        return chosen, folder
+    known = sorted(workdir.versions(name) + workdir.withdrawn_versions(name))
+    raise InputError(f"--version must be one of: {', '.join(map(str, known))}")
+
+
+def _score(folder: Path, root: Path, images: list[LabelledImage]) -> Scoreboard:
+    # These take seconds, so wrong input is refused first.
+    import tensorflow as tf
+    from tensorflow_serving.apis.predict_pb2 import PredictRequest
+
+    from shelfsight.serving.server.model import Model
+
+    try:
+        model = Model(folder)
+    except Exception as error:  # A damaged file can fail in TensorFlow, protobuf or the system.
+        raise ShelfsightError(f"{folder} can't be loaded: {error}") from error
+
+    def detect(image: LabelledImage) -> Found:
+        content = to_model_input((root / image.file).read_bytes()).content
+        outputs = model.run(PredictRequest(inputs={"image_bytes": tf.make_tensor_proto([content])}))
+        rows = {key: values[0] for key, values in outputs.items()}
+        return Found.from_outputs(rows, image.width, image.height)
+
+    board = Scoreboard()
+    with ThreadPoolExecutor(IMAGES_AT_ONCE) as pool:
+        answers = zip(images, pool.map(detect, images), strict=True)
+        for image, found in track(
+            answers,
+            "Scoring",
+            len(images),
+            console=err,
+            transient=True,
+            disable=not err.is_terminal,
+        ):
+            board.add_arrays(Truth.of(image.objects), found, image.file)
+    return board
+
+
+def _model_notes(folder: Path, images: list[LabelledImage], scored: Iterable[str]) -> Iterator[str]:
+    known = {line.decode() for line in (folder / "assets/classes.txt").read_bytes().splitlines()}
+    if unknown := [name for name in scored if name not in known]:
+        yield f"The model does not know these classes, which count as 0: {listed(unknown)}."
+    seen = set((folder / TRAINING_IMAGES).read_text().split())
+    if trained_on := sum(image.sha256 in seen for image in images):
+        yield (
+            f"The model was trained on {trained_on} of the {counted(len(images), 'image')},"
+            " so it will likely do worse on new photos."
+        )
+
+
+def _folder_notes(dataset: Dataset, split: str) -> Iterator[str]:
+    if dataset.split_by_hash and split == "eval":
+        yield (
+            "The folder has no split of its own, so about one image in five was scored."
+            f" --split all scores all {len(dataset.images):,}."
+        )
+    if skipped := dataset.skipped_files:
+        yield f"Skipped for errors: {listed(skipped)}."
+
+
+def print_evaluation(result: dict[str, Any]) -> None:
+    images = counted(result["images"], "image")
+    out.print(f"{result['name']} version {result['version']} on {images} ({result['split']})\n")
+    numbers = [Column(title, justify="right") for title in ("boxes", *result["metrics"])]
+    table = Table(Column("class", overflow="fold"), *numbers, box=None, pad_edge=False)
+    for name, scores in result["classes"].items():
+        values = (f"{scores[key]:.3f}" for key in ("ap50", "ap50_voc07", "ap"))
+        table.add_row(printable(name), str(scores["boxes"]), *values)
+    boxes = sum(scores["boxes"] for scores in result["classes"].values())
+    means = (f"{value:.3f}" for value in result["metrics"].values())
+    table.add_row("(all)", str(boxes), *means, style="bold")
+    out.print(table)
+    sizes = ", ".join(f"{size} {value:.3f}" for size, value in result["sizes"].items())
+    out.print(f"\nmap by object size: {sizes}")
+    for note in result["notes"]:
+        err.print(f"Note: {printable(note)}")
