@@ -45,7 +45,7 @@ def custom_extractors(
 @beam.typehints.with_input_types(tfma.Extracts)
 @beam.typehints.with_output_types(tfma.Extracts)
 class Detect(beam.DoFn):
-    """Beam sizes a batch to about a second of this work, which keeps few large photos in memory."""
+    """Gives one small extract for each record of a batch."""
 
     def __init__(self, models: list[Any]) -> None:
         self._loaders = {model.model_name: model.model_loader for model in models}

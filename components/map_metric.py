@@ -70,7 +70,8 @@ class ScoreModels(beam.CombineFn):
 
     def extract_output(self, tally: Tally) -> dict[tfma.metrics.MetricKey, float | str]:
         [new] = set(tally.boards) - {BASELINE}
-        findings = describe_model(tally.boards[new]) | {"baseline": None}
+        findings = describe_model(tally.boards[new])
+        findings["baseline"] = None
         values = {new: findings["metrics"] | {f"map_{k}": v for k, v in findings["sizes"].items()}}
         if BASELINE in tally.boards:
             findings["baseline"] = baseline = describe_baseline(

@@ -9,6 +9,9 @@ from numpy.typing import ArrayLike
 
 from shelfsight.data.annotation import Detection, LabelledObject
 
+Pairs = tuple[np.ndarray, np.ndarray]
+"""Indices of detections, and of the labelled boxes that they are paired with."""
+
 
 @dataclass(frozen=True)
 class Truth:
@@ -85,25 +88,26 @@ def to_pixels(fractions: ArrayLike, width: int, height: int) -> np.ndarray:
 
 
 def areas(boxes: np.ndarray, extra_pixel: int = 0) -> np.ndarray:
-    sides = np.maximum(boxes[:, 2:] - boxes[:, :2] + extra_pixel, 0)
-    return sides[:, 0] * sides[:, 1]
+    sides = np.maximum(boxes[..., 2:] - boxes[..., :2] + extra_pixel, 0)
+    return sides[..., 0] * sides[..., 1]
 
 
 def overlaps(
     found: np.ndarray, truth: np.ndarray, extra_pixel: int = 0, crowd: np.ndarray | bool = False
 ) -> np.ndarray:
-    """Intersection over union [D, G]. For a `crowd` box, over the detection's area alone."""
-    one, other = found.T[:, :, None], truth.T[:, None, :]
-    width = np.minimum(one[2], other[2]) - np.maximum(one[0], other[0]) + extra_pixel
-    height = np.minimum(one[3], other[3]) - np.maximum(one[1], other[1]) + extra_pixel
-    shared = np.maximum(width, 0) * np.maximum(height, 0)
-    own = areas(found, extra_pixel)[:, None]
+    """Intersection over union of boxes [..., 4]. For a `crowd` box, over the detection's area."""
+    start, end = np.maximum(found, truth)[..., :2], np.minimum(found, truth)[..., 2:]
+    shared, own = areas(np.concatenate([start, end], -1), extra_pixel), areas(found, extra_pixel)
     union = np.where(crowd, own, own + areas(truth, extra_pixel) - shared)
     return np.divide(shared, union, out=np.zeros_like(shared), where=shared > 0)
 
 
-def same_class(found: Found, truth: Truth) -> np.ndarray:
-    """[D, G]: whether the two have one name."""
+def touching_pairs(found: Found, truth: Truth) -> Pairs:
+    """Those of one class that lie within a pixel of each other: the few that may match."""
     numbers = {name: number for number, name in enumerate(truth.names)}
     of_found = np.array([numbers.get(name, -1) for name in found.names], int)
-    return of_found[:, None] == np.array([numbers[name] for name in truth.names], int)
+    near = of_found[:, None] == np.array([numbers[name] for name in truth.names], int)
+    one, other = found.boxes.T[:, :, None], truth.boxes.T.copy()  # Contiguous, for speed.
+    for axis in (0, 1):
+        near &= (one[axis] <= other[axis + 2] + 1) & (other[axis] <= one[axis + 2] + 1)
+    return np.divmod(np.flatnonzero(near), max(len(truth.names), 1))

@@ -10,7 +10,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from shelfsight.data.scoring.boxes import Found, Truth, areas, overlaps, same_class
+from shelfsight.data.scoring.boxes import Found, Pairs, Truth, areas, overlaps
 from shelfsight.data.scoring.voc import Curve
 
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
@@ -20,26 +20,25 @@ RECALL_POINTS = 101
 
 _BITS = 1 << np.arange(len(SIZES) * len(THRESHOLDS), dtype=np.int64).reshape(len(SIZES), -1)
 _ALL = int(_BITS.sum())
-_FIRST_THRESHOLDS = np.append(0, _BITS.sum(axis=0).cumsum())
+_FIRST_THRESHOLDS = np.append(0, _BITS.sum(axis=0).cumsum())  # At n, the bits of the lowest n.
 
 
-def match_coco(truth: Truth, found: Found) -> tuple[np.ndarray, np.ndarray]:
+def match_coco(truth: Truth, found: Found, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
     """For each detection, the settings in which it is right, and those in which it is wrong."""
     kept = _within_limit(found.names)
-    overlap = overlaps(found.boxes, truth.boxes, crowd=truth.difficult)
-    rows, columns = np.nonzero(
-        (overlap >= THRESHOLDS[0]) & same_class(found, truth) & kept[:, None]
-    )
-    overlap = overlap[rows, columns]
+    rows, columns = pairs
+    overlap = overlaps(found.boxes[rows], truth.boxes[columns], crowd=truth.difficult[columns])
     reached = _FIRST_THRESHOLDS[np.searchsorted(THRESHOLDS, overlap, side="right")]
+    close = np.flatnonzero((reached > 0) & kept[rows])
     # A detection prefers the larger overlap, and of equal ones the later box.
-    pairs = np.stack([rows, columns, reached], axis=1)[np.lexsort((-columns, -overlap, rows))]
+    close = close[np.lexsort((-columns[close], -overlap[close], rows[close]))]
+    candidates = zip(*(part[close].tolist() for part in (rows, columns, reached)), strict=True)
 
     counted, crowd = counted_settings(truth).tolist(), truth.difficult.tolist()
     free = [_ALL] * len(counted)
     right = np.zeros(len(kept), np.int64)
     unmatched = np.where(kept, _ALL, 0)
-    for row, group in groupby(pairs.tolist(), itemgetter(0)):
+    for row, group in groupby(candidates, itemgetter(0)):
         choices, seeking = list(group), _ALL
         for _, box, settings in choices:
             taken = settings & seeking & free[box] & counted[box]
@@ -65,10 +64,10 @@ def average_precisions(
     right: np.ndarray, wrong: np.ndarray, counted: np.ndarray
 ) -> dict[str, float]:
     """One class's AP for each size that it has boxes of. Detections come by falling score."""
-    by_size = {}
+    by_size, judged = {}, right | wrong
     for size, bits in zip(SIZES, _BITS, strict=True):
         if boxes := np.count_nonzero(counted & bits[0]):
-            curves = (Curve.of(right[(right | wrong) & bit > 0] & bit, boxes) for bit in bits)
+            curves = (Curve.of(right[judged & bit > 0] & bit > 0, boxes) for bit in bits)
             by_size[size] = float(np.mean([curve.sampled(RECALL_POINTS) for curve in curves]))
     return by_size
 

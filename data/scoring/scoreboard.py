@@ -8,9 +8,7 @@ import numpy as np
 
 from shelfsight.data.annotation import Detection, LabelledObject
 from shelfsight.data.scoring import coco, voc
-from shelfsight.data.scoring.boxes import Found, Truth
-
-METRICS = ("map50", "map50_voc07", "map")
+from shelfsight.data.scoring.boxes import Found, Truth, touching_pairs
 
 
 @dataclass(frozen=True)
@@ -55,10 +53,10 @@ class Scoreboard:
         self.add_arrays(Truth.of(truth), Found.of(detections), key)
 
     def add_arrays(self, truth: Truth, found: Found, key: str) -> None:
-        matches = voc.match_voc(truth, found, self._min_overlap)
-        self._images.append(
-            MatchedImage(key, truth, found, matches, *coco.match_coco(truth, found))
-        )
+        pairs = touching_pairs(found, truth)
+        matches = voc.match_voc(truth, found, pairs, self._min_overlap)
+        right, wrong = coco.match_coco(truth, found, pairs)
+        self._images.append(MatchedImage(key, truth, found, matches, right, wrong))
 
     def merge(self, other: "Scoreboard") -> None:
         self._images.extend(other._images)

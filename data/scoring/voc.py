@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shelfsight.data.scoring.boxes import Found, Truth, overlaps, same_class
+from shelfsight.data.scoring.boxes import Found, Pairs, Truth, overlaps
 
 MIN_OVERLAP = 0.5
 NO_BOX = -1
@@ -14,23 +14,26 @@ IGNORED = -2
 
 
 def voc_overlaps(found: Found, truth: Truth) -> np.ndarray:
-    return overlaps(found.boxes, truth.boxes, extra_pixel=1)
+    """[D, G], whatever the classes. The kit counts `xmax - xmin + 1` pixels."""
+    return overlaps(found.boxes[:, None], truth.boxes, extra_pixel=1)
 
 
-def match_voc(truth: Truth, found: Found, min_overlap: float = MIN_OVERLAP) -> np.ndarray:
+def match_voc(truth: Truth, found: Found, pairs: Pairs, min_overlap: float) -> np.ndarray:
     """For each detection, the index of the box that it found, or NO_BOX, or IGNORED.
 
     A detection tries only the box that it overlaps most, even if that is taken.
     """
+    rows, columns = pairs
+    overlap = overlaps(found.boxes[rows], truth.boxes[columns], extra_pixel=1)
+    close = np.flatnonzero(overlap >= min_overlap)
+    close = close[np.argsort(-overlap[close], kind="stable")]
+    tried, best = np.unique(rows[close], return_index=True)
+    nearest = columns[close[best]]
+
     matches = np.full(len(found.scores), NO_BOX, np.int32)
-    if not len(truth.names):
-        return matches
-    overlap = voc_overlaps(found, truth) * same_class(found, truth)
-    nearest = overlap.argmax(axis=1)
-    close = np.flatnonzero(overlap.max(axis=1) >= min_overlap)
-    boxes, first = np.unique(nearest[close], return_index=True)
-    matches[close[first]] = boxes
-    matches[close[truth.difficult[nearest[close]]]] = IGNORED
+    boxes, first = np.unique(nearest, return_index=True)
+    matches[tried[first]] = boxes
+    matches[tried[truth.difficult[nearest]]] = IGNORED
     return matches
 
 
