@@ -1,5 +1,6 @@
 """Keeps the noise of TensorFlow, Beam and absl off the terminal. Imports none of them."""
 
+import atexit
 import logging
 import os
 import sys
@@ -24,7 +25,14 @@ def log_to(path: Path) -> Iterator[None]:
         for descriptor in (STDOUT, STDERR):
             stack.enter_context(_redirect(descriptor, log.fileno()))
         stack.enter_context(_warnings_only())
+        stack.callback(atexit.register, _silence_teardown)
         yield
+
+
+def _silence_teardown() -> None:
+    """TensorFlow's destructors print tracebacks while the interpreter shuts down."""
+    _flush()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), STDERR)
 
 
 @contextmanager

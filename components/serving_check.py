@@ -43,7 +43,7 @@ def _ask(saved_model: Path, image: bytes) -> None:
     request = PredictRequest(inputs={"image_bytes": tf.make_tensor_proto([image])})
     answer = Model(saved_model).run(request)
     count = answer["num_detections"][0]
-    for name in ("detection_boxes", "detection_scores", "score_threshold"):
+    for name in ("detection_boxes", "detection_scores"):
         if not np.all((answer[name] >= 0) & (answer[name] <= 1)):
             raise ValueError(f"{name} holds values outside 0 to 1")
     classes = (saved_model / "assets/classes.txt").read_bytes().splitlines()

@@ -19,6 +19,10 @@ def runs_on_this_machine(args: Sequence[str]) -> bool:
     return _runner(args) in LOCAL_RUNNERS
 
 
+def runs_in_this_process(args: Sequence[str]) -> bool:
+    return runs_on_this_machine(args) and "--direct_running_mode=multi_processing" not in args
+
+
 def component_beam_args(args: Sequence[str]) -> list[str]:
     if not args or not runs_on_this_machine(args):
         return list(args)

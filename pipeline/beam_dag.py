@@ -1,9 +1,11 @@
 """TFX's BeamDagRunner, with a hook around each component."""
 
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 
+from apache_beam.io.localfilesystem import LocalFileSystem
 from tfx.orchestration.beam.beam_dag_runner import BeamDagRunner, PipelineNodeAsDoFn
 from tfx.proto.orchestration import pipeline_pb2
 
@@ -24,5 +26,7 @@ class _Runner(BeamDagRunner):
 
 
 def run_on_beam(pipeline: pipeline_pb2.Pipeline, around_each_component: Hook) -> None:
+    # Beam's own makes a path absolute, and its sinks then take a `[` in that for a pattern.
+    LocalFileSystem.split = lambda _, path: os.path.split(os.path.normpath(path))
     _hook.set(around_each_component)
     _Runner().run_with_ir(pipeline)

@@ -109,6 +109,8 @@ def _hint(field: str) -> str:
 
 def _locate(field: str, value: str, base: Path, workdir: Workdir, name: str, label: str) -> Path:
     """The file or folder that an option names, by path or by version number."""
+    if not value:
+        raise InputError(f"{label} is empty.")
     if field == "fine_tune_from" and value.isdecimal():
         folder = workdir.find_version(name, int(value))
         if folder is None:

@@ -40,9 +40,12 @@ def _parse(path: Path) -> yaml.Node | None:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise InputError(f"--config {path} is larger than {MAX_BYTES:,} bytes.")
-        return yaml.compose(content, yaml.SafeLoader)
+        # Text copied from a web page has no-break spaces, which look like the space YAML wants.
+        return yaml.compose(content.replace(":\u00a0".encode(), b": "), yaml.SafeLoader)
     except OSError as error:
         raise InputError(f"--config {path}: {error.strerror}") from error
+    except RecursionError:
+        raise InputError(f"{path}: options are not nested. Write `option: value`.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line} is not valid YAML: {error.problem}") from error

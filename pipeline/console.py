@@ -29,8 +29,8 @@ def print_dataset(name: str, dataset: "Dataset") -> None:
     problems = sorted(dataset.problems, key=lambda problem: problem.severity != "error")
     for problem in problems[:MAX_PROBLEMS_SHOWN]:
         kind = "Skipped" if problem.severity == "error" else "Warning"
-        where = "" if problem.file == "." else f"{problem.file}: "
-        err.print(printable(f"{kind}: {where}{problem.message}"))
+        subject = "the folder" if problem.file == "." else problem.file
+        err.print(printable(f"{kind}: {subject} {problem.message}"))
     if len(problems) > MAX_PROBLEMS_SHOWN:
         err.print(f"`shelfsight check` lists {len(problems) - MAX_PROBLEMS_SHOWN} more.")
 

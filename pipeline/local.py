@@ -11,10 +11,11 @@ from typing import Any
 
 from shelfsight.components.quiet import log_to
 from shelfsight.data.annotation import Dataset
+from shelfsight.data.errors import InputError
 from shelfsight.data.terminal import err, printable
 from shelfsight.data.voc import read_dataset, require_trainable
 from shelfsight.data.workdir import Workdir
-from shelfsight.pipeline.beam_args import runs_on_this_machine
+from shelfsight.pipeline.beam_args import runs_in_this_process, runs_on_this_machine
 from shelfsight.pipeline.config import RunConfig
 from shelfsight.pipeline.console import print_dataset
 from shelfsight.pipeline.failures import explain
@@ -23,13 +24,11 @@ from shelfsight.pipeline.lock import run_lock
 from shelfsight.pipeline.progress import Display
 from shelfsight.pipeline.record import begin_run, record_stop, recorded_step
 from shelfsight.pipeline.store import connection_config
+from shelfsight.trainer_module.config import trainer_config
 
 
 def run_pipeline(config: RunConfig) -> dict[str, Any]:
-    connection_config(config.workdir)  # Refuses a wrong address before anything is made.
-    config.workdir.check_format()
-    dataset = read_dataset(config.data)
-    require_trainable(dataset, config.skip_invalid)
+    dataset = _check_input(config)
     config.workdir.create()
     display = Display()
     with run_lock(config.workdir, config.name), _stop_signals() as stop:
@@ -49,8 +48,21 @@ def run_pipeline(config: RunConfig) -> dict[str, Any]:
     return read_run(config.workdir, config.run_id)
 
 
+def _check_input(config: RunConfig) -> Dataset:
+    """Refuses all that can be refused before anything is written, and before TFX is imported."""
+    connection_config(config.workdir)
+    config.workdir.check_format()
+    if config.workdir.root.resolve() == config.data:
+        raise InputError("--workdir is the data folder. Name a folder of its own.")
+    if "[" in str(config.workdir.root) and not runs_in_this_process(config.beam_args):
+        raise InputError("--workdir: Beam's worker processes can't use a path that holds `[`.")
+    dataset = read_dataset(config.data)
+    require_trainable(dataset, config.skip_invalid)
+    trainer_config(config.training, config.workdir.checkpoints_dir(config.name))  # The weights.
+    return dataset
+
+
 def _run_components(config: RunConfig, dataset: Dataset, display: Display, stop: Event) -> None:
-    # These take seconds to import, so all that can be refused is refused before.
     from shelfsight.pipeline.beam_dag import run_on_beam
     from shelfsight.pipeline.dag import compile_run
 

@@ -1,0 +1,29 @@
+import pytest
+import tensorflow as tf
+from scripted_model import photo, write_model
+
+from shelfsight.components.serving_check import check_in_fresh_process
+from shelfsight.data.errors import ShelfsightError
+
+
+def test_a_model_that_works_only_in_the_process_that_made_it_is_stopped(tmp_path):
+    """The end-to-end test has a model pass this check."""
+    (tmp_path / "examples/Split-eval").mkdir(parents=True)
+    example = tf.train.Example()
+    example.features.feature["image/encoded"].bytes_list.value.append(photo(0))
+    with tf.io.TFRecordWriter(str(tmp_path / "examples/Split-eval/0.gz"), "GZIP") as writer:
+        writer.write(example.SerializeToString())
+
+    good = tf.saved_model.load(str(write_model(tmp_path / "model", ["can"], {photo(0): []})))
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
+    def serve(image_bytes):
+        through_python = tf.numpy_function(lambda images: images, [image_bytes], tf.string)
+        return good.signatures["serving_default"](image_bytes=through_python)
+
+    tf.saved_model.save(good, str(tmp_path / "model"), signatures={"serving_default": serve})
+    loaded_here = tf.saved_model.load(str(tmp_path / "model")).signatures["serving_default"]
+    assert loaded_here(image_bytes=tf.constant([photo(0)]))["num_detections"] == [0]
+
+    with pytest.raises(ShelfsightError, match="failed its test request.*pyfunc"):
+        check_in_fresh_process(tmp_path / "model", tmp_path / "examples")
