@@ -53,7 +53,7 @@ Model = Annotated[str | None, option("ssd_mobile (default) or ssd_vgg_300.")]
 Steps = Annotated[int | None, option("Training steps. Default: follows the data's size.")]
 BatchSize = Annotated[int | None, option("Images per step, over all workers. Default: 8.")]
 Workers = Annotated[int | None, option("Training processes. Default: 1.")]
-MinMap = Annotated[float | None, option("The lowest map50 that is pushed.")]
+MinMap = Annotated[float | None, option("The lowest map50 that is pushed. Default: 0.3.")]
 
 
 def show(result: Any, as_json: bool, print_text: Callable[[Any], None]) -> None:
@@ -80,6 +80,9 @@ def run(
     batch_size: BatchSize = None,
     workers: Workers = None,
     min_map: MinMap = None,
+    tolerance: Annotated[
+        float | None, option("How far map50 may fall below the served model's. Default: 0.02.")
+    ] = None,
     skip_invalid: Annotated[
         bool | None, option("Go on without files that have errors.", "--skip-invalid")
     ] = None,
@@ -262,9 +265,13 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Ask a model server what is in some photos."""
-    from shelfsight.serving.predict import predict_files, print_predictions
+    from shelfsight.serving.predict import UnreadableImages, predict_files, print_predictions
 
-    results = predict_files(images, server, name, Workdir(workdir), threshold, draw)
+    try:
+        results = predict_files(images, server, name, Workdir(workdir), threshold, draw)
+    except UnreadableImages as error:
+        show(error.results, as_json, print_predictions)
+        raise
     show(results, as_json, print_predictions)
 
 

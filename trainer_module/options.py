@@ -9,18 +9,24 @@ ModelName = Literal["ssd_mobile", "ssd_vgg_300"]
 OptimizerName = Literal[
     "adamw", "adam", "sgd", "momentum", "rmsprop", "adagrad", "adadelta", "ftrl"
 ]
-ScheduleName = Literal["cosine", "fixed", "exponential", "polynomial"]
+ScheduleName = Literal["cosine", "fixed", "exponential", "polynomial", "steps"]
 ResizeMethod = Literal["bilinear", "bicubic", "lanczos3", "area", "nearest"]
 
-MODEL_DEFAULTS: dict[str, dict[str, Any]] = {
-    "ssd_mobile": {},
-    "ssd_vgg_300": {"input_size": 300, "learning_rate": 3e-4},
+# What differs from the defaults below. Only AdamW's decay is apart from the gradient, and
+# FTRL's weights shrink with its rate, so that must not fall.
+_OPTIMIZER_DEFAULTS: dict[str, dict[str, Any]] = {
+    "adam": {"weight_decay": 1e-5},
+    "rmsprop": {"weight_decay": 1e-5, "learning_rate": 1e-3},
+    "sgd": {"weight_decay": 5e-4, "learning_rate": 0.02},
+    "momentum": {"weight_decay": 5e-4, "learning_rate": 3e-3},
+    "adagrad": {"weight_decay": 1e-5, "learning_rate": 0.01},
+    "adadelta": {"weight_decay": 1e-5, "learning_rate": 1.0},
+    "ftrl": {"weight_decay": 0, "learning_rate": 0.01, "schedule": "fixed", "warmup_steps": 0},
 }
+_VGG_RATE_SHARE = 0.05  # Its layers take the rate as it is, where `ssd_mobile`'s scale it down.
 
 
 class TrainingOptions(BaseModel):
-    """The defaults are those of `ssd_mobile`; `MODEL_DEFAULTS` holds what differs by detector."""
-
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     model: ModelName = "ssd_mobile"
@@ -40,7 +46,9 @@ class TrainingOptions(BaseModel):
     schedule: ScheduleName = "cosine"
     warmup_steps: int | None = Field(None, ge=0)  # None is a share of the steps.
     end_learning_rate: float | None = Field(None, ge=0)  # None is a share of the rate.
-    weight_decay: float = Field(0.02, ge=0)
+    polynomial_power: float = Field(1, gt=0)
+    drop_steps: tuple[int, ...] = ()  # Where the `steps` schedule divides the rate by ten.
+    weight_decay: float = Field(0.05, ge=0)
 
     flip: bool = True
     color: bool = True
@@ -50,8 +58,12 @@ class TrainingOptions(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _add_model_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return MODEL_DEFAULTS.get(str(given.get("model")), {}) | given
+    def _add_dependent_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        defaults = _OPTIMIZER_DEFAULTS.get(str(given.get("optimizer")), {})
+        if given.get("model") == "ssd_vgg_300":
+            rate = defaults.get("learning_rate", cls.model_fields["learning_rate"].default)
+            defaults = defaults | {"input_size": 300, "learning_rate": rate * _VGG_RATE_SHARE}
+        return defaults | given
 
     @model_validator(mode="after")
     def _check_together(self) -> "TrainingOptions":
@@ -67,4 +79,8 @@ class TrainingOptions(BaseModel):
             raise ValueError("end_learning_rate must not be above learning_rate")
         if self.schedule == "exponential" and self.end_learning_rate == 0:
             raise ValueError("end_learning_rate must be above 0 for the exponential schedule")
+        if (self.schedule == "steps") != bool(self.drop_steps):
+            raise ValueError("drop_steps and the schedule `steps` go together")
+        if self.weights and self.fine_tune_from:
+            raise ValueError("weights and fine_tune_from exclude each other")
         return self

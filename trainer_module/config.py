@@ -1,0 +1,36 @@
+"""The `custom_config` of Transform and the Trainer, which is also what their cache is keyed on."""
+
+from pathlib import Path
+from typing import Any
+
+from shelfsight.data.digests import file_digest, source_digest
+from shelfsight.trainer_module.options import TrainingOptions
+from shelfsight.trainer_module.weights import imagenet, trained
+
+_SHARED_CODE = ("transforms", "data/record_keys.py", "data/limits.py")
+
+
+def transform_config(options: TrainingOptions) -> dict[str, Any]:
+    return {
+        "input_size": options.input_size,
+        "resize_method": options.resize_method,
+        "code": source_digest(*_SHARED_CODE),
+    }
+
+
+def trainer_config(options: TrainingOptions, checkpoint_root: Path) -> dict[str, Any]:
+    """Finds the starting weights, and downloads them if need be."""
+    if options.fine_tune_from:
+        file = trained.locate(options.model, options.fine_tune_from)
+        source = str(options.fine_tune_from)
+    elif options.weights:
+        imagenet.check(options.model, options.weights)
+        file, source = options.weights, str(options.weights)
+    else:
+        file, source = imagenet.fetch(options.model), imagenet.BACKBONES[options.model].repository
+    return {
+        "options": options.model_dump(mode="json"),
+        "weights": {"source": source, "file": str(file.absolute()), "sha256": file_digest(file)},
+        "code": source_digest("trainer_module", *_SHARED_CODE),
+        "checkpoint_root": str(checkpoint_root),
+    }

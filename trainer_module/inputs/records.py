@@ -1,0 +1,68 @@
+"""Reading the records that Transform wrote."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from shelfsight.data import record_keys as keys
+from shelfsight.data.errors import InputError
+from shelfsight.transforms.preprocessing import PIXELS
+
+_CORNERS = (keys.YMIN, keys.XMIN, keys.YMAX, keys.XMAX)
+_FEATURES = {
+    PIXELS: tf.io.FixedLenFeature([], tf.string),
+    keys.HEIGHT: tf.io.FixedLenFeature([], tf.int64),
+    keys.WIDTH: tf.io.FixedLenFeature([], tf.int64),
+    **dict.fromkeys(_CORNERS, tf.io.RaggedFeature(tf.float32)),
+    keys.LABEL: tf.io.RaggedFeature(tf.int64),
+    keys.LABEL_TEXT: tf.io.RaggedFeature(tf.string),
+    keys.DIFFICULT: tf.io.RaggedFeature(tf.int64),
+}
+
+
+class Record(NamedTuple):
+    pixels: tf.Tensor
+    boxes: tf.Tensor
+    labels: tf.Tensor
+    names: tf.Tensor
+    difficult: tf.Tensor
+    original_size: tf.Tensor  # Height and width.
+
+
+@dataclass(frozen=True)
+class Survey:
+    classes: list[str]
+    train_images: int
+    digest: str  # Of the training records' content, in any order.
+
+
+def parse(serialized: tf.Tensor) -> Record:
+    features = tf.io.parse_single_example(serialized, _FEATURES)
+    return Record(
+        tf.ensure_shape(tf.io.parse_tensor(features[PIXELS], tf.uint8), (None, None, 3)),
+        tf.stack([features[corner] for corner in _CORNERS], axis=1),
+        tf.cast(features[keys.LABEL], tf.int32),
+        features[keys.LABEL_TEXT],
+        features[keys.DIFFICULT] > 0,
+        tf.stack([features[keys.HEIGHT], features[keys.WIDTH]]),
+    )
+
+
+def read(files: list[str] | tf.Tensor) -> tf.data.Dataset:
+    return tf.data.TFRecordDataset(files, compression_type="GZIP")
+
+
+def survey(train_files: list[str], eval_files: list[str]) -> Survey:
+    names: dict[int, bytes] = {}
+    digests = []
+    for record in read(train_files).map(parse).as_numpy_iterator():
+        names.update(zip(record.labels, record.names, strict=True))
+        digests.append(hashlib.sha256(b"".join(part.tobytes() for part in record[:3])).digest())
+    if not names:
+        raise InputError("The training images have no box.")
+    for record in read(eval_files).map(parse).as_numpy_iterator():
+        names.update(zip(record.labels, record.names, strict=True))
+    classes = [names[label].decode() for label in range(1, len(names) + 1)]
+    return Survey(classes, len(digests), hashlib.sha256(b"".join(sorted(digests))).hexdigest())

@@ -1,0 +1,38 @@
+"""What the Trainer hands to its workers, and how they answer. Imports no TensorFlow.
+
+Both are files, so that a worker can be a local process, a pod or another machine.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from shelfsight.trainer_module.options import TrainingOptions
+
+
+class Job(BaseModel):
+    directory: Path  # The other paths may be relative to this.
+    options: TrainingOptions
+    classes: list[str]
+    steps: int
+    train_files: list[str]
+    eval_files: list[str]
+    weights_file: Path
+    checkpoint_dir: Path
+    log_dir: Path
+    model_dir: Path
+
+    @property
+    def file(self) -> Path:
+        return self.log_dir / "job.json"
+
+    @property
+    def messages_file(self) -> Path:
+        return self.log_dir / "messages.jsonl"
+
+    def tell(self, **message: Any) -> None:
+        """Sends the Trainer `progress`, a `note`, or an `error` with its exit `status`."""
+        with self.messages_file.open("a") as file:
+            file.write(json.dumps(message) + "\n")

@@ -1,0 +1,89 @@
+"""The function of TFX's Trainer: it describes a job, starts its workers and follows them."""
+
+import hashlib
+import json
+import logging
+import os
+import shlex
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import IO, Any
+
+from shelfsight.data.errors import InputError, ShelfsightError
+from shelfsight.trainer_module import worker
+from shelfsight.trainer_module.inputs.records import Survey, survey
+from shelfsight.trainer_module.job import Job
+from shelfsight.trainer_module.options import TrainingOptions
+from shelfsight.trainer_module.processes import local_workers
+from shelfsight.trainer_module.training.schedule import total_steps
+
+StartWorkers = Callable[[Job], AbstractContextManager[Callable[[], bool]]]
+
+log = logging.getLogger("shelfsight.progress")
+
+
+def run_fn(fn_args: Any) -> None:
+    job = describe_job(fn_args)
+    if os.environ.get("TF_CONFIG") and job.options.workers == 1:
+        command = f"python -m {worker.__name__} {shlex.quote(str(job.file.absolute()))}"
+        log.info("On each other machine of TF_CONFIG, run: %s", command)
+    run_job(job, local_workers)
+
+
+def describe_job(fn_args: Any) -> Job:
+    config = fn_args.custom_config
+    options = TrainingOptions(**config["options"])
+    train_files, eval_files = _files(fn_args.train_files), _files(fn_args.eval_files)
+    data = survey(train_files, eval_files)
+    return Job(
+        directory=Path.cwd(),
+        options=options,
+        classes=data.classes,
+        steps=total_steps(options, data.train_images),
+        train_files=train_files,
+        eval_files=eval_files,
+        weights_file=config["weights"]["file"],
+        checkpoint_dir=Path(config["checkpoint_root"], _checkpoint_key(config, data)),
+        log_dir=Path(fn_args.model_run_dir),
+        model_dir=Path(fn_args.serving_model_dir),
+    )
+
+
+def run_job(job: Job, start_workers: StartWorkers) -> None:
+    job.log_dir.mkdir(parents=True, exist_ok=True)
+    job.file.write_text(job.model_dump_json(indent=2), encoding="utf-8")
+    job.messages_file.write_text("")
+    with job.messages_file.open("rb") as messages, start_workers(job) as finished:
+        try:
+            while not finished():
+                _pass_on(messages)
+                time.sleep(0.2)
+        finally:
+            _pass_on(messages)  # A worker's own account of a failure replaces its exit status.
+
+
+def _files(patterns: list[str]) -> list[str]:
+    """TFX gives `FOLDER/*`. The folder is listed, since its path may hold `[` or `*`."""
+    return sorted(str(file) for p in patterns for file in Path(p).parent.iterdir())
+
+
+def _checkpoint_key(config: dict[str, Any], data: Survey) -> str:
+    """Names the checkpoint folder, so that a run never resumes other data, options or code."""
+    unimportant = ("checkpoint_seconds", "weights", "fine_tune_from")
+    options = {name: value for name, value in config["options"].items() if name not in unimportant}
+    key = [options, config["weights"]["sha256"], config["code"], data.classes, data.digest]
+    return hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _pass_on(messages: IO[bytes]) -> None:
+    while (line := messages.readline()).endswith(b"\n"):
+        match json.loads(line):
+            case {"progress": progress}:
+                log.info("Step %(step)d of %(steps)d", progress, extra={"progress": progress})
+            case {"note": note}:
+                log.info("%s", note)
+            case {"error": error, "status": status}:
+                raise (InputError if status == InputError.exit_status else ShelfsightError)(error)
+    messages.seek(-len(line), os.SEEK_CUR)  # A line that is still being written.

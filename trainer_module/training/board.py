@@ -1,0 +1,61 @@
+"""What TensorBoard shows. Nothing here steers training."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from PIL import Image
+
+from shelfsight.data.annotation import Box, Detection, LabelledObject
+from shelfsight.data.drawing import draw_boxes
+from shelfsight.data.scoring import Scoreboard
+from shelfsight.trainer_module.detectors.detector import Detector
+from shelfsight.trainer_module.inputs import records
+
+_SAMPLES = 8
+_SCORED_IMAGES = 100
+
+
+class Board:
+    def __init__(self, folder: Path, classes: list[str], detector: Detector) -> None:
+        self._writer = tf.summary.create_file_writer(str(folder))
+        self._classes = classes
+        self._detect = tf.function(detector.detect, autograph=False)
+
+    def scalars(self, step: int, values: dict[str, float]) -> None:
+        with self._writer.as_default(step):
+            for name, value in values.items():
+                tf.summary.scalar(name, value)
+        self._writer.flush()
+
+    def samples(self, step: int, scenes: tf.data.Dataset) -> None:
+        pictures = []
+        for pixels, boxes, labels in scenes.take(_SAMPLES).as_numpy_iterator():
+            named = zip(self._names(labels), _in_pixels(boxes, pixels.shape), strict=True)
+            image = Image.fromarray(pixels.round().astype(np.uint8))
+            pictures.append(np.asarray(draw_boxes(image, [LabelledObject(*n) for n in named])))
+        with self._writer.as_default(step):
+            tf.summary.image("augmented", np.stack(pictures), max_outputs=_SAMPLES)
+
+    def score(self, step: int, eval_files: list[str]) -> None:
+        scoreboard = Scoreboard()
+        examples = records.read(eval_files).take(_SCORED_IMAGES).map(records.parse)
+        for index, record in enumerate(examples.as_numpy_iterator()):
+            boxes, scores, labels = (x[0].numpy() for x in self._detect(record.pixels[None]))
+            size, real = record.original_size, labels > 0
+            truth = self._names(record.labels), _in_pixels(record.boxes, size), record.difficult
+            found = self._names(labels[real]), scores[real], _in_pixels(boxes[real], size)
+            scoreboard.add(
+                list(map(LabelledObject, *truth)), list(map(Detection, *found)), str(index)
+            )
+        self.scalars(step, {f"eval/{name}": v for name, v in scoreboard.metrics().items()})
+
+    def _names(self, labels: np.ndarray) -> list[str]:
+        return [self._classes[label - 1] for label in labels]
+
+
+def _in_pixels(boxes: np.ndarray, size: np.ndarray | tuple[int, ...]) -> Iterator[Box]:
+    height, width = size[:2]
+    for top, left, bottom, right in boxes.tolist():
+        yield left * width, top * height, right * width, bottom * height

@@ -1,0 +1,26 @@
+"""The `tf.distribute` strategy for this process. Choose it before TensorFlow runs anything."""
+
+import os
+
+import keras
+import tensorflow as tf
+
+_FIRST_WITH_BFLOAT16 = (8, 0)
+
+
+def choose_strategy() -> tf.distribute.Strategy:
+    gpus = tf.config.list_physical_devices("GPU")
+    for gpu in gpus:
+        tf.config.experimental.set_memory_growth(gpu, True)
+    details = [tf.config.experimental.get_device_details(gpu) for gpu in gpus]
+    if gpus and all(d.get("compute_capability", (0, 0)) >= _FIRST_WITH_BFLOAT16 for d in details):
+        keras.mixed_precision.set_global_policy("mixed_bfloat16")
+    if os.environ.get("TF_CONFIG"):
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    if len(gpus) > 1:
+        return tf.distribute.MirroredStrategy()
+    return tf.distribute.OneDeviceStrategy("/gpu:0" if gpus else "/cpu:0")
+
+
+def is_chief(strategy: tf.distribute.Strategy) -> bool:
+    return strategy.cluster_resolver is None or strategy.extended.should_checkpoint

@@ -1,0 +1,1 @@
+"""Weights as named arrays: those of ImageNet, and those of our own models. No TensorFlow."""

@@ -1,0 +1,62 @@
+"""From an encoded file to the network's input. Transform and the SavedModel both call this."""
+
+from functools import partial
+
+import tensorflow as tf
+
+from shelfsight.data.limits import MAX_PIXELS
+from shelfsight.transforms import header
+
+_JPEG_RATIOS = (1, 2, 4, 8)
+
+
+def decode_and_resize(content: tf.Tensor, size: int, method: str) -> tf.Tensor:
+    """A JPEG or PNG as upright uint8 RGB pixels `[size, size, 3]`, with transparency on white."""
+    is_png = header.is_png(content)
+    with _require(is_png | header.is_jpeg(content), "The image is neither a JPEG nor a PNG."):
+        content = tf.identity(content)
+    shape, orientation = tf.cond(
+        is_png, lambda: header.png_header(content), lambda: header.jpeg_header(content)
+    )
+    pixel_count = tf.reduce_prod(tf.cast(shape, tf.float64))
+    with _require(pixel_count <= MAX_PIXELS, f"The image has more than {MAX_PIXELS:,} pixels."):
+        content = tf.identity(content)
+    pixels = tf.cond(
+        is_png, lambda: _decode_png(content), lambda: _decode_jpeg(content, shape, size)
+    )
+    resized = tf.image.resize(pixels, (size, size), method, antialias=True)
+    resized = tf.saturate_cast(tf.cast(resized, tf.float32) + 0.5, tf.uint8)
+    return tf.ensure_shape(_turn_upright(resized, orientation), (size, size, 3))
+
+
+def _require(condition: tf.Tensor, message: str) -> tf.control_dependencies:
+    return tf.control_dependencies([tf.debugging.Assert(condition, [message])])
+
+
+def _decode_jpeg(content: tf.Tensor, shape: tf.Tensor, size: int) -> tf.Tensor:
+    """Decodes at the smallest scale that still covers `size`, which is several times faster."""
+    # The ratio is an attribute of the op, so each needs a branch.
+    branches = [
+        partial(tf.io.decode_jpeg, content, 3, ratio, dct_method="INTEGER_ACCURATE")
+        for ratio in _JPEG_RATIOS
+    ]
+    large_enough = tf.reduce_min(shape) >= [size * ratio for ratio in _JPEG_RATIOS[1:]]
+    return tf.switch_case(tf.reduce_sum(tf.cast(large_enough, tf.int32)), branches)
+
+
+def _decode_png(content: tf.Tensor) -> tf.Tensor:
+    rgba = tf.io.decode_png(content, channels=4)
+    rgb, alpha = rgba[..., :3], rgba[..., 3:]
+
+    def on_white() -> tf.Tensor:
+        ink = (255 - tf.cast(rgb, tf.int32)) * tf.cast(alpha, tf.int32)
+        return tf.cast(255 - (ink + 127) // 255, tf.uint8)
+
+    return tf.cond(tf.reduce_min(alpha) == 255, lambda: rgb, on_white)
+
+
+def _turn_upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
+    pixels = tf.cond(orientation >= 5, lambda: tf.transpose(pixels, (1, 0, 2)), lambda: pixels)
+    upside_down = tf.reduce_any(orientation == [3, 4, 7, 8])
+    mirrored = tf.reduce_any(orientation == [2, 3, 6, 7])
+    return tf.reverse(pixels, tf.where([upside_down, mirrored])[:, 0])

@@ -1,0 +1,86 @@
+"""What a JPEG's or PNG's header says, read with stock ops so that it runs in TF Serving.
+
+TensorFlow's decoders ignore EXIF, and allocate whatever size a header claims.
+"""
+
+import numpy as np
+import tensorflow as tf
+
+UPRIGHT = 1
+_ORIENTATION_TAG = 0x0112
+_MAX_SEGMENTS = 512
+_PNG_EXIF, _PNG_PIXELS = int.from_bytes(b"eXIf", "big"), int.from_bytes(b"IDAT", "big")
+_JPEG_APP1, _JPEG_PIXELS, _JPEG_FILL = 0xFFE1, 0xFFDA, 0xFFFF
+_EXIF = int.from_bytes(b"Exif", "big")
+
+
+def is_png(content: tf.Tensor) -> tf.Tensor:
+    return tf.strings.substr(content, 0, 4) == b"\x89PNG"
+
+
+def is_jpeg(content: tf.Tensor) -> tf.Tensor:
+    return tf.strings.substr(content, 0, 3) == b"\xff\xd8\xff"
+
+
+def png_header(content: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The height and width, and the EXIF orientation from 1 to 8."""
+    data = tf.io.decode_raw(content, tf.uint8)
+    (chunk,) = tf.while_loop(
+        lambda at: (
+            (at < tf.size(data, tf.int64))
+            & tf.reduce_all(_number(data, at + 4, 4) != [_PNG_EXIF, _PNG_PIXELS])
+        ),
+        lambda at: (at + 12 + _number(data, at, 4),),
+        (tf.constant(8, tf.int64),),
+        maximum_iterations=_MAX_SEGMENTS,
+    )
+    has_exif = _number(data, chunk + 4, 4) == _PNG_EXIF
+    size = _number(data, tf.constant([20, 16], tf.int64), 4)
+    return size, tf.where(has_exif, _orientation(data, chunk + 8), UPRIGHT)
+
+
+def jpeg_header(content: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The height and width, and the EXIF orientation from 1 to 8."""
+    data = tf.io.decode_raw(content, tf.uint8)
+
+    def is_exif(at: tf.Tensor) -> tf.Tensor:
+        return (_number(data, at, 2) == _JPEG_APP1) & (_number(data, at + 4, 4) == _EXIF)
+
+    def skip(at: tf.Tensor) -> tuple[tf.Tensor]:
+        is_fill = _number(data, at, 2) == _JPEG_FILL
+        return (tf.where(is_fill, at + 1, at + 2 + _number(data, at + 2, 2)),)
+
+    (segment,) = tf.while_loop(
+        lambda at: ~is_exif(at) & (_number(data, at, 2) != _JPEG_PIXELS),
+        skip,
+        (tf.constant(2, tf.int64),),
+        maximum_iterations=_MAX_SEGMENTS,
+    )
+    size = tf.image.extract_jpeg_shape(content, tf.int64)[:2]
+    return size, tf.where(is_exif(segment), _orientation(data, segment + 10), UPRIGHT)
+
+
+def _orientation(data: tf.Tensor, tiff: tf.Tensor) -> tf.Tensor:
+    """Reads the first directory of the TIFF structure at `tiff`, which is what EXIF is."""
+    little_endian = _number(data, tiff, 1) == ord("I")
+    directory = tiff + _number(data, tiff + 4, 4, little_endian)
+    entries = directory + 2 + 12 * tf.range(_number(data, directory, 2, little_endian))
+    values = tf.where(
+        _number(data, entries + 2, 2, little_endian) == 4,  # Some writers use the 4-byte type.
+        _number(data, entries + 8, 4, little_endian),
+        _number(data, entries + 8, 2, little_endian),
+    )
+    found = (_number(data, entries, 2, little_endian) == _ORIENTATION_TAG) & (values <= 8)
+    return tf.maximum(tf.reduce_max(tf.cast(values, tf.int32) * tf.cast(found, tf.int32)), UPRIGHT)
+
+
+def _number(
+    data: tf.Tensor, at: tf.Tensor, width: int, little_endian: tf.Tensor | None = None
+) -> tf.Tensor:
+    """Unsigned integers of `width` bytes. An offset past the end reads the last byte."""
+    places = tf.minimum(at[..., None] + list(range(width)), tf.size(data, tf.int64) - 1)
+    rising = np.int64(256) ** np.arange(width)
+    weights = (
+        rising[::-1] if little_endian is None else tf.where(little_endian, rising, rising[::-1])
+    )
+    return tf.reduce_sum(tf.cast(tf.gather(data, places), tf.int64) * weights, axis=-1)
