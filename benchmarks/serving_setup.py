@@ -1,0 +1,74 @@
+"""What the serving benchmarks share: a server of their own, over a copy of a pushed model."""
+
+import argparse
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import grpc
+import psutil
+
+from shelfsight.data.workdir import Workdir
+from shelfsight.serving import wire
+
+
+def argument_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("workdir", type=Path, help="a work folder; it is only read")
+    parser.add_argument("photo", type=Path, help="a JPEG or PNG file")
+    parser.add_argument("--name", help="the model; default: the only one")
+    return parser
+
+
+@dataclass
+class Server:
+    address: str
+    process: psutil.Process
+    model_dir: Path  # Holds version 1.
+
+    def connect(self) -> grpc.Channel:
+        """A connection of its own, as a separate client would have."""
+        options = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
+        return grpc.insecure_channel(self.address, options)
+
+    def megabytes(self) -> float:
+        return self.process.memory_info().rss / 2**20
+
+
+def predict(channel: grpc.Channel, content: bytes) -> int:
+    """Sends the bytes unchecked, and gives the version that answered."""
+    tensor = {"dtype": wire.DT_STRING, "tensor_shape": {"dim": [{"size": 1}]}}
+    inputs = [{"key": "image_bytes", "value": {**tensor, "string_val": [content]}}]
+    request = wire.PredictRequest(model_spec={"name": "model"}, inputs=inputs)
+    answer = channel.unary_unary(wire.PREDICT_METHOD)(request.SerializeToString(), timeout=120)
+    return wire.PredictResponse.FromString(answer).model_spec.version.value
+
+
+@contextmanager
+def serving_a_copy(arguments: argparse.Namespace) -> Iterator[Server]:
+    workdir = Workdir(arguments.workdir)
+    name = workdir.choose_name(arguments.name)
+    with tempfile.TemporaryDirectory() as scratch:
+        model_dir = Workdir(Path(scratch)).model_dir("model")
+        shutil.copytree(
+            workdir.model_dir(name) / str(workdir.served_version(name)), model_dir / "1"
+        )
+        command = [Path(sys.executable).with_name("shelfsight"), "serve", "--workdir", scratch]
+        command += ["--port", "0", "--rest-port", "0"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                for line in process.stderr:
+                    print(line, end="", file=sys.stderr)
+                    if found := re.search(r"gRPC on (\S+),", line):
+                        yield Server(found[1], psutil.Process(process.pid), model_dir)
+                        return
+                sys.exit("The server did not start.")
+            finally:
+                process.terminate()
+                process.communicate()

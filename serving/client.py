@@ -1,0 +1,184 @@
+"""A client for `shelfsight serve` and for stock TF Serving. Imports no TensorFlow."""
+
+import io
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from shelfsight.data.annotation import Detection
+from shelfsight.data.errors import InputError, ShelfsightError
+from shelfsight.data.images import EncodedImage, ImageError, open_preview, to_model_input
+from shelfsight.serving import wire
+from shelfsight.serving.limits import MAX_PHOTO_BYTES
+
+Photo = bytes | str | os.PathLike[str]
+"""An image file's content or path."""
+
+
+class ServerError(ShelfsightError):
+    """The model server gave no usable answer."""
+
+
+class ServerDown(ServerError):
+    pass
+
+
+class ServerBusy(ServerError):
+    pass
+
+
+class ServerTimeout(ServerError):
+    pass
+
+
+class UnknownModel(InputError):
+    pass
+
+
+@dataclass(frozen=True)
+class Prediction:
+    width: int  # Of the upright image.
+    height: int
+    model: str
+    version: int
+    score_threshold: float  # The model's own, whichever was applied.
+    detections: tuple[Detection, ...]  # Best first.
+
+    def to_json(self, file: str) -> dict[str, Any]:
+        found = [{"name": d.name, "score": d.score, "box": list(d.box)} for d in self.detections]
+        return {"file": file, **vars(self), "detections": found}
+
+
+class Client:
+    """One model of one server. Threads may share it. `timeout` is in seconds per image."""
+
+    def __init__(self, server: str, name: str, timeout: float = 60.0) -> None:
+        self.server, self.name, self.timeout = server, name, timeout
+        self._channel = _open_channel(server)
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def detect(
+        self, images: Photo | Iterable[Photo], threshold: float | None = None
+    ) -> list[Prediction]:
+        """One prediction per image. `threshold` is the lowest score kept; default: the model's."""
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise InputError(f"The threshold must be from 0 to 1, not {threshold}.")
+        photos = [images] if isinstance(images, bytes | str | os.PathLike) else images
+        return [self._detect(photo, threshold) for photo in photos]
+
+    def _detect(self, photo: Photo, threshold: float | None) -> Prediction:
+        try:
+            content = photo if isinstance(photo, bytes) else Path(photo).read_bytes()
+            return self._ask(to_model_input(content), threshold)
+        except ImageError as error:
+            subject = "The file" if isinstance(photo, bytes) else os.fspath(photo)
+            raise type(error)(f"{subject} {error}") from None
+
+    def _ask(self, image: EncodedImage, threshold: float | None) -> Prediction:
+        tensor = {
+            "dtype": wire.DT_STRING,
+            "tensor_shape": {"dim": [{"size": 1}]},
+            "string_val": [_within_size_limit(image.content)],
+        }
+        request = wire.PredictRequest(
+            model_spec={"name": self.name}, inputs=[{"key": "image_bytes", "value": tensor}]
+        )
+        try:
+            response = _predict(self._channel, request, self.timeout)
+        except grpc.RpcError as error:
+            raise _explain(error, self.server, self.name) from None
+        return self._read(response, image.width, image.height, threshold)
+
+    def _read(self, response: Any, width: int, height: int, threshold: float | None) -> Prediction:
+        outputs = {output.key: output.value for output in response.outputs}
+        try:
+            own_threshold = round(outputs["score_threshold"].float_val[0], 6)
+            names = outputs["detection_names"].string_val
+            scores = [round(score, 6) for score in outputs["detection_scores"].float_val]
+            corners = [min(max(c, 0.0), 1.0) for c in outputs["detection_boxes"].float_val]
+        except (KeyError, IndexError):
+            raise ServerError(f"{self.name} does not answer like a Shelfsight model.") from None
+        lowest = own_threshold if threshold is None else threshold
+        detections = []
+        for row, (name, score) in enumerate(zip(names, scores, strict=True)):
+            if score > 0 and score >= lowest:  # Padding has the score 0.
+                ymin, xmin, ymax, xmax = corners[4 * row : 4 * row + 4]
+                left, right = round(xmin * width, 2), round(xmax * width, 2)
+                top, bottom = round(ymin * height, 2), round(ymax * height, 2)
+                detections.append(Detection(name.decode(), score, (left, top, right, bottom)))
+        version = response.model_spec.version.value
+        return Prediction(width, height, self.name, version, own_threshold, tuple(detections))
+
+
+def served_names(server: str, timeout: float = 10.0) -> list[str] | None:
+    """The server's models, or None where it does not say, as stock TF Serving doesn't."""
+    with _open_channel(server) as channel:
+        try:
+            _predict(channel, wire.PredictRequest(), timeout)
+        except grpc.RpcError as error:
+            if error.code() != grpc.StatusCode.INVALID_ARGUMENT:
+                raise _explain(error, server, "") from None
+            return _names_in(error)
+    return None
+
+
+def _open_channel(server: str) -> grpc.Channel:
+    if not server or server.startswith(("http://", "https://")):
+        raise InputError(f"The server is HOST:PORT, such as localhost:8500, not {server!r}.")
+    options = {
+        "grpc.enable_http_proxy": 0,  # Or $http_proxy gets the photos meant for localhost.
+        "grpc.max_reconnect_backoff_ms": 1000,  # Or a server that is back is missed for minutes.
+    }
+    return grpc.insecure_channel(server, list(options.items()))
+
+
+def _predict(channel: grpc.Channel, request: Any, timeout: float) -> Any:
+    answer = channel.unary_unary(wire.PREDICT_METHOD)(request.SerializeToString(), timeout=timeout)
+    return wire.PredictResponse.FromString(answer)
+
+
+def _within_size_limit(content: bytes) -> bytes:
+    """Boxes come back as fractions, so a smaller copy of a huge file does as well."""
+    if len(content) <= MAX_PHOTO_BYTES:
+        return content
+    smaller = io.BytesIO()
+    open_preview(content, 3000).image.save(smaller, "JPEG", quality=95)
+    return smaller.getvalue()
+
+
+def _names_in(error: grpc.RpcError) -> list[str] | None:
+    return json.loads(dict(error.trailing_metadata() or ()).get(wire.MODELS_KEY, "null"))
+
+
+def _explain(error: grpc.RpcError, server: str, name: str) -> ShelfsightError:
+    match error.code():
+        case grpc.StatusCode.UNAVAILABLE if "queue" not in error.details():
+            return ServerDown(
+                f"No model server answers at {server}. Start one with `shelfsight serve`, "
+                "or set --server to its gRPC port."
+            )
+        # TF Serving reports a full batching queue as UNAVAILABLE.
+        case grpc.StatusCode.UNAVAILABLE | grpc.StatusCode.RESOURCE_EXHAUSTED:
+            return ServerBusy(f"The model server at {server} refused: {error.details()}")
+        case grpc.StatusCode.DEADLINE_EXCEEDED:
+            return ServerTimeout(f"The model server at {server} did not answer in time.")
+        case grpc.StatusCode.NOT_FOUND:
+            names = _names_in(error)
+            known = f" It has: {', '.join(names)}." if names else ""
+            return UnknownModel(f"The server at {server} has no model named {name!r}.{known}")
+        case grpc.StatusCode.INVALID_ARGUMENT if name:
+            return ImageError(f"was refused by the model: {error.details()}")
+    return ServerError(f"The server at {server} answered {error.code().name}: {error.details()}")

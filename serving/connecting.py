@@ -1,0 +1,22 @@
+"""Which model a command means when it is given no --name."""
+
+from shelfsight.data.errors import InputError
+from shelfsight.data.workdir import Workdir
+from shelfsight.serving.client import Client, served_names
+
+
+def connect(server: str, name: str | None, workdir: Workdir) -> Client:
+    """Without a name: the server's only model or, if it can't list them, the work folder's."""
+    if name:
+        return Client(server, name)
+    names = served_names(server)
+    if names is None:
+        names = workdir.names()
+    if not names:
+        raise InputError(
+            f"The server at {server} names no model, and {workdir.root} holds none. "
+            "Set --name or --workdir."
+        )
+    if len(names) > 1:
+        raise InputError(f"--name must be one of: {', '.join(names)}")
+    return Client(server, names[0])

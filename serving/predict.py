@@ -1,0 +1,113 @@
+"""`shelfsight predict`: finds photos, asks the server about each, prints and draws."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from rich.progress import track
+
+from shelfsight.data.errors import InputError
+from shelfsight.data.images import IMAGE_SUFFIXES, ImageError
+from shelfsight.data.terminal import err, out, printable
+from shelfsight.data.workdir import Workdir
+from shelfsight.serving.connecting import connect
+from shelfsight.serving.drawn_copies import choose_destinations, is_drawn_copy, write_drawn_copy
+
+Result = dict[str, Any]
+
+PHOTOS_AT_ONCE = 4  # Reading and drawing one photo overlaps with the server's work on another.
+
+
+class UnreadableImages(InputError):
+    """Some files are no usable image. `results` holds the answers for all others."""
+
+    def __init__(self, problems: list[str], results: list[Result]) -> None:
+        super().__init__("\n".join(problems))
+        self.results = results
+
+
+def predict_files(
+    paths: list[Path],
+    server: str,
+    name: str | None,
+    workdir: Workdir,
+    threshold: float | None,
+    draw: Path | None,
+) -> list[Result]:
+    photos = list(dict.fromkeys(photo for path in paths for photo in _photos_at(path, draw)))
+    destinations = choose_destinations(photos, draw) if draw else {}
+
+    def predict(photo: Path) -> Result | str:
+        try:
+            [prediction] = client.detect(photo, threshold)
+        except ImageError as error:
+            return str(error)
+        except OSError as error:
+            return f"{photo}: {error.strerror}"
+        result = prediction.to_json(str(photo))
+        if draw:
+            write_drawn_copy(photo, prediction.detections, destinations[photo])
+            result["drawn"] = str(destinations[photo])
+        return result
+
+    with connect(server, name, workdir) as client, ThreadPoolExecutor(PHOTOS_AT_ONCE) as pool:
+        answers = pool.map(predict, photos)
+        if err.is_terminal:
+            answers = iter(track(answers, "Detecting", len(photos), console=err, transient=True))
+        try:
+            outcomes = list(answers)
+        finally:
+            pool.shutdown(cancel_futures=True)
+    results = [outcome for outcome in outcomes if isinstance(outcome, dict)]
+    if problems := [outcome for outcome in outcomes if isinstance(outcome, str)]:
+        raise UnreadableImages(problems, results)
+    return results
+
+
+def _photos_at(path: Path, draw: Path | None) -> list[Path]:
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if not path.is_dir():
+        return [path]
+    photos = sorted(_walk(path))
+    if draw:  # What an earlier call drew is no new photo.
+        drawn_folder = draw.resolve()
+        photos = [
+            photo
+            for photo in photos
+            if not (photo.resolve().is_relative_to(drawn_folder) and is_drawn_copy(photo))
+        ]
+    if not photos:
+        raise InputError(f"{path} holds no image.")
+    return photos
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    """Image files at any depth, through links too, but for hidden ones such as macOS's ._*."""
+    visited = set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        visited.add(Path(parent).resolve())
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not name.startswith(".") and Path(parent, name).resolve() not in visited
+        )
+        for name in files:
+            if not name.startswith(".") and Path(name).suffix.lower() in IMAGE_SUFFIXES:
+                yield Path(parent, name)
+
+
+def print_predictions(results: list[Result]) -> None:
+    for result in results:
+        counts = Counter(found["name"] for found in result["detections"])
+        summary = ", ".join(f"{count} {name}" for name, count in counts.most_common())
+        source = f"{result['model']} version {result['version']}"
+        out.print(printable(f"{result['file']}: {summary or 'nothing found'} ({source})"))
+        for found in result["detections"]:
+            box = ", ".join(f"{side:4.0f}" for side in found["box"])
+            out.print(printable(f"  {found['score']:.2f}  [{box}]  {found['name']}"))
+        if "drawn" in result:
+            out.print(printable(f"  Drawn: {result['drawn']}"))

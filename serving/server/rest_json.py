@@ -1,0 +1,80 @@
+"""Tensors and signatures in the JSON of TF Serving's REST API."""
+
+import base64
+import json
+from typing import Any
+
+import numpy as np
+from tensorflow.core.framework.types_pb2 import DataType
+
+from shelfsight.serving.server.refusal import invalid
+
+
+def parse(content: bytes) -> dict[str, Any]:
+    try:
+        body = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise invalid(f"The body is not JSON: {error}") from None
+    if not isinstance(body, dict) or ("instances" in body) == ("inputs" in body):
+        raise invalid("The body must be a JSON object with either 'instances' or 'inputs'.")
+    signature_name = body.get("signature_name", "")
+    if not isinstance(signature_name, str) or not signature_name.isprintable():
+        raise invalid("'signature_name' must be a string.")
+    return body
+
+
+def read_input(body: dict[str, Any], name: str) -> list[bytes]:
+    """The values of the one input, from rows or a column, with its name or without."""
+    values = body.get("instances", body.get("inputs"))
+    if "inputs" in body and isinstance(values, dict):
+        values = values.get(name)
+    if not isinstance(values, list) or not values:
+        raise invalid(f'{name} must be a list of one or more {{"b64": ...}} objects.')
+    if "instances" in body and all(isinstance(v, dict) and set(v) == {name} for v in values):
+        values = [value[name] for value in values]
+    return [_read_bytes(value, name) for value in values]
+
+
+def _read_bytes(value: Any, name: str) -> bytes:
+    if isinstance(value, str):
+        return value.encode(errors="replace")
+    if not (isinstance(value, dict) and set(value) == {"b64"} and isinstance(value["b64"], str)):
+        raise invalid(f'Each value of {name} must be {{"b64": ...}}, and there is no other input.')
+    text = "".join(value["b64"].split())  # Line breaks and padding are optional.
+    try:
+        return base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
+    except ValueError:
+        raise invalid(f"A value of {name} is not valid base64.") from None
+
+
+def as_columns(outputs: dict[str, np.ndarray]) -> dict[str, Any]:
+    return {"outputs": {name: _as_lists(values) for name, values in outputs.items()}}
+
+
+def as_rows(outputs: dict[str, np.ndarray]) -> dict[str, Any]:
+    rows = zip(*map(_as_lists, outputs.values()), strict=True)
+    return {"predictions": [dict(zip(outputs, row, strict=True)) for row in rows]}
+
+
+def _as_lists(values: np.ndarray) -> list[Any]:
+    if values.dtype == object:  # No output's name ends in _bytes, so all strings are text.
+        values = np.frompyfunc(bytes.decode, 1, 1)(values)
+    return values.tolist()
+
+
+def describe(signature: Any) -> dict[str, Any]:
+    """A SignatureDef with its default values spelled out, as TF Serving prints it."""
+    return {
+        "inputs": {name: _describe_tensor(info) for name, info in signature.inputs.items()},
+        "outputs": {name: _describe_tensor(info) for name, info in signature.outputs.items()},
+        "method_name": signature.method_name,
+        "defaults": {},
+    }
+
+
+def _describe_tensor(info: Any) -> dict[str, Any]:
+    shape = {
+        "dim": [{"size": str(dim.size), "name": dim.name} for dim in info.tensor_shape.dim],
+        "unknown_rank": info.tensor_shape.unknown_rank,
+    }
+    return {"dtype": DataType.Name(info.dtype), "tensor_shape": shape, "name": info.name}

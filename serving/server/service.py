@@ -1,0 +1,57 @@
+"""What the calls of TF Serving's protocol mean, whether they come by gRPC or by REST."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from grpc import StatusCode
+from tensorflow_serving.apis.model_pb2 import ModelSpec
+
+from shelfsight.serving.server.admission import Admission
+from shelfsight.serving.server.model import DEFAULT_SIGNATURE, Model
+from shelfsight.serving.server.refusal import Refusal, invalid, not_found
+from shelfsight.serving.server.repository import Repository, Version
+
+
+class Service:
+    def __init__(self, repository: Repository) -> None:
+        self.repository = repository
+        self._admission = Admission()
+
+    def find(self, spec: Any) -> tuple[Model, Any]:
+        """The model that a ModelSpec asks for, and a ModelSpec that names its version."""
+        if not spec.name:
+            raise invalid("The request names no model in model_spec.")
+        if spec.HasField("version_label"):
+            raise invalid(f"Unknown version label {spec.version_label[:100]!r}.")
+        served = self.repository.served(spec.name)
+        if not served or not served.model:
+            raise _no_model(spec)
+        if spec.HasField("version") and spec.version.value != served.number:
+            raise not_found(f"Version {spec.version.value} is not served; {served.number} is.")
+        return served.model, ModelSpec(name=spec.name, version={"value": served.number})
+
+    def predict(
+        self, request: Any, still_wanted: Callable[[], bool] = lambda: True
+    ) -> tuple[dict[str, np.ndarray], Any]:
+        """The outputs for a PredictRequest, and the ModelSpec of the version that gave them."""
+        model, spec = self.find(request.model_spec)
+        spec.signature_name = request.model_spec.signature_name or DEFAULT_SIGNATURE
+        with self._admission.turn(request.ByteSize()):
+            if not still_wanted():
+                raise Refusal(StatusCode.CANCELLED, "The caller gave up while the request waited.")
+            return model.run(request), spec
+
+    def status(self, spec: Any) -> list[Version]:
+        versions = self.repository.versions(spec.name)
+        if not versions:
+            raise _no_model(spec)
+        if spec.HasField("version"):
+            versions = [version for version in versions if version.number == spec.version.value]
+        if not versions:
+            raise not_found(f"{spec.name} has no version {spec.version.value}.")
+        return versions
+
+
+def _no_model(spec: Any) -> Refusal:
+    return not_found(f"No model named {spec.name[:200]!r} is served.")

@@ -1,0 +1,117 @@
+"""The Flask application."""
+
+import io
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from flask import Flask, Request, Response, abort, render_template, request, send_file, url_for
+from werkzeug.exceptions import HTTPException
+
+from shelfsight.data.drawing import data_uri
+from shelfsight.data.errors import ShelfsightError
+from shelfsight.data.images import ImageError, ImageTooLarge, open_preview
+from shelfsight.data.workdir import Workdir
+from shelfsight.serving.client import Client, ServerBusy, ServerDown, ServerTimeout
+from shelfsight.serving.limits import MAX_PHOTO_BYTES, MEGABYTE
+
+PREVIEW_SIDE = 1280
+TOO_LARGE = f"The file is larger than {MAX_PHOTO_BYTES // MEGABYTE} MB."
+HTTP_STATUS = {ServerDown: 503, ServerBusy: 429, ServerTimeout: 504}
+
+PAGE_POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'"
+REPORT_POLICY = (
+    "sandbox allow-scripts; default-src 'none'; img-src data:; font-src data:; "
+    "style-src 'unsafe-inline'; script-src 'unsafe-inline'"
+)
+
+
+class InMemoryRequest(Request):
+    """Werkzeug would put a large upload into a temporary file."""
+
+    def _get_file_stream(self, *_: Any, **__: Any) -> io.BytesIO:
+        return io.BytesIO()
+
+
+def create_app(client: Callable[[], Client], workdir: Workdir) -> Flask:
+    app = Flask(__name__)
+    app.request_class = InMemoryRequest
+    app.config["MAX_CONTENT_LENGTH"] = MAX_PHOTO_BYTES + MEGABYTE  # With the form around it.
+
+    def report_path(version: int) -> Path:
+        folder = workdir.model_dir(client().name) / str(version)
+        return folder.absolute() / "assets.extra" / "report.html"
+
+    @app.get("/")
+    def page() -> str:
+        return render_template("index.html", max_bytes=MAX_PHOTO_BYTES, megabyte=MEGABYTE)
+
+    @app.post("/api/detect")
+    def detect() -> dict[str, Any]:
+        file_name, content = _uploaded_image()
+        [prediction] = client().detect([content], _threshold())
+        answer = prediction.to_json(file_name)
+        if request.values.get("preview") == "1":
+            answer["preview"] = _preview(content)
+            version = prediction.version
+            has_report = report_path(version).is_file()
+            answer["report"] = url_for("report", version=version) if has_report else None
+        return answer
+
+    @app.get("/report/<int:version>")
+    def report(version: int) -> Response:
+        if version >= 2**63 or not report_path(version).is_file():
+            abort(404, "The work folder has no report for this version.")
+        response = send_file(report_path(version))
+        response.headers["Content-Security-Policy"] = REPORT_POLICY
+        return response
+
+    app.after_request(_add_safety_headers)
+    app.register_error_handler(ImageError, _bad_image)
+    app.register_error_handler(ShelfsightError, _model_server_failed)
+    app.register_error_handler(HTTPException, _http_error)
+    return app
+
+
+def _uploaded_image() -> tuple[str, bytes]:
+    if "image" not in request.files:
+        abort(400, "Send the photo as a file in the multipart field 'image'.")
+    upload = request.files["image"]
+    content = upload.read()
+    if len(content) > MAX_PHOTO_BYTES:
+        abort(413)
+    return upload.filename or "", content
+
+
+def _threshold() -> float | None:
+    if not request.values.get("threshold"):
+        return None
+    threshold = request.values.get("threshold", type=float)
+    if threshold is None or not 0 <= threshold <= 1:
+        abort(400, "The threshold must be a number from 0 to 1, such as 0.5.")
+    return threshold
+
+
+def _preview(content: bytes) -> str:
+    """The photo as the model saw it. Browsers differ on orientation, and can't show HEIC."""
+    return data_uri(open_preview(content, PREVIEW_SIDE).image)
+
+
+def _add_safety_headers(response: Response) -> Response:
+    response.headers.setdefault("Content-Security-Policy", PAGE_POLICY)
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    return response
+
+
+def _bad_image(error: ImageError) -> tuple[dict[str, str], int]:
+    status = 413 if isinstance(error, ImageTooLarge) else 400
+    return {"error": f"{error}."}, status
+
+
+def _model_server_failed(error: ShelfsightError) -> tuple[dict[str, str], int]:
+    status = next((code for kind, code in HTTP_STATUS.items() if isinstance(error, kind)), 502)
+    return {"error": str(error)}, status
+
+
+def _http_error(error: HTTPException) -> tuple[dict[str, Any], int]:
+    return {"error": TOO_LARGE if error.code == 413 else error.description}, error.code or 500
