@@ -12,11 +12,12 @@ from shelfsight.data.annotation import Detection, LabelledObject
 from shelfsight.data.fonts import text_mask
 
 _LONGEST_NAME = 40
+_COLOUR_SEED = 16363  # Spreads the sample's eight classes around the colour wheel.
 
 
 def class_colour(name: str) -> tuple[int, int, int]:
     """A bright colour that follows from the name alone, so that it is the same in every picture."""
-    number = zlib.crc32(name.encode(errors="replace"))
+    number = zlib.crc32(name.encode(errors="replace"), _COLOUR_SEED)
     red, green, blue = colorsys.hsv_to_rgb(number % 359 / 359, 0.55 + number % 3 * 0.15, 1)
     return round(red * 255), round(green * 255), round(blue * 255)
 
@@ -25,7 +26,7 @@ def draw_boxes(image: Image.Image, items: Sequence[Detection | LabelledObject]) 
     """A copy with each item's box, name and score. Boxes are in the image's pixels."""
     drawn = image.convert("RGB")
     draw = ImageDraw.Draw(drawn)
-    line, text_size = max(2, max(image.size) // 240), max(11, max(image.size) // 40)
+    line, text_size = max(2, max(image.size) // 240), max(12, max(image.size) // 38)
     for item in items:
         x0, y0, x1, y1 = item.box
         corners = (x0, y0, max(x0, x1 - 1), max(y0, y1 - 1))
@@ -47,8 +48,8 @@ def data_uri(image: Image.Image) -> str:
     return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
 
 
-def _label(item: Detection | LabelledObject) -> str:
+def _label(item: Detection | LabelledObject) -> tuple[str, str]:
     name = item.name if len(item.name) <= _LONGEST_NAME else f"{item.name[:_LONGEST_NAME]}…"
     if isinstance(item, Detection):
-        return f"{name} {item.score:.2f}"
-    return f"{name} (difficult)" if item.difficult else name
+        return name, f" {item.score:.2f}"
+    return name, " (difficult)" if item.difficult else ""

@@ -25,10 +25,10 @@ def faces() -> list[Face]:
     return list(dict.fromkeys([(str(noto / "NotoSans[wght].ttf"), 0), cjk, *others]))
 
 
-@lru_cache(maxsize=1024)
-def text_mask(text: str, size: int) -> Image.Image:
-    """One line of text, white on black, with a margin."""
-    runs = [(part, _font(face, size)) for part, face in split_by_font(text)]
+@lru_cache(maxsize=128)
+def text_mask(texts: tuple[str, ...], size: int) -> Image.Image:
+    """Texts side by side, each in its own writing direction, white on black with a margin."""
+    runs = [(part, _font(face, size)) for text in texts for part, face in split_by_font(text)]
     margin = size // 3
     width = round(sum(font.getlength(part) for part, font in runs))
     mask = Image.new("L", (width + 2 * margin, round(size * 1.45)))

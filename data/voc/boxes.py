@@ -22,6 +22,8 @@ def find_frame(labels: Labels, photo: Photo) -> Frame:
         fits_upright, fits_stored = _holds(upright, labels), _holds(stored, labels)
     else:
         fits_upright, fits_stored = (_same_shape(labels.size, s) for s in (upright, stored))
+        if labels.size in (upright, stored):  # Tells them apart in a nearly square photo too.
+            fits_upright, fits_stored = labels.size == upright, labels.size == stored
         if not fits_upright and not fits_stored:
             raise Unreadable(
                 "states the size of another picture "
@@ -99,7 +101,8 @@ def _same_shape(one: Size, other: Size) -> bool:
     """Whether the smaller is a scaled copy of the larger, give or take a rounded pixel."""
     small, large = sorted((one, other), key=max)
     long, short = (0, 1) if large[0] >= large[1] else (1, 0)
-    return abs(large[short] * small[long] / large[long] - small[short]) <= 1.5
+    expected = large[short] * small[long] / large[long]
+    return abs(expected - small[short]) <= min(1.5, expected / 20)
 
 
 def _show(size: Size) -> str:

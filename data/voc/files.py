@@ -3,10 +3,11 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from shelfsight.data.voc.problems import Problems, Unreadable
+from shelfsight.data.workdir import FORMAT_FILE
 
 File = PurePosixPath
 """A path under the data folder."""
@@ -21,9 +22,9 @@ _ROLES = {
     *("jpegimages", "pngimages", "images", "image", "imgs", "img", "photos", "pictures"),
 }
 _SPLITS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "validate", "eval", "evaluation"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
+    **dict.fromkeys(("train", "training", "训练", "训练集"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "eval", "evaluation", "验证", "验证集"), "val"),
+    **dict.fromkeys(("test", "testing", "测试", "测试集"), "test"),
     "trainval": "trainval",
 }
 
@@ -40,6 +41,8 @@ def find_files(root: Path, problems: Problems) -> list[File]:
         except OSError as error:
             problems.error(folder, f"can't be read ({error.strerror})")
             return
+        if folder.parts and any(entry.name == FORMAT_FILE for entry in entries):
+            return  # A work folder.
         for entry in entries:
             if entry.name.startswith((".", "~$")) or entry.name.lower() in _IGNORED:
                 continue
@@ -49,6 +52,10 @@ def find_files(root: Path, problems: Problems) -> list[File]:
                 yield folder / entry.name
 
     return list(walk(File(), set()))
+
+
+def folders_holding(files: Iterable[File]) -> set[File]:
+    return {above for parent in {f.parent for f in files} for above in (parent, *parent.parents)}
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

@@ -8,7 +8,7 @@ from os.path import commonprefix, realpath
 from pathlib import Path
 
 from shelfsight.data.images import IMAGE_SUFFIXES
-from shelfsight.data.voc.files import File, folded, folder_split, place
+from shelfsight.data.voc.files import File, folded, folder_split, folders_holding, place
 from shelfsight.data.voc.problems import Problems, some
 from shelfsight.data.voc.xml_labels import is_other_xml
 
@@ -17,6 +17,11 @@ from shelfsight.data.voc.xml_labels import is_other_xml
 class Pair:
     xml: File
     image: File
+
+    @property
+    def folders(self) -> set[File]:
+        """All folders that hold one of the two files."""
+        return {*self.xml.parents, *self.image.parents}
 
 
 def pair_files(root: Path, files: list[File], problems: Problems) -> list[Pair]:
@@ -58,41 +63,44 @@ def _find_candidates(
     near = {xml: _best_spelled(xml, by_place[place(xml), folded(xml.stem)]) for xml in xmls}
 
     taken = {image for found in near.values() for image in found}
-    go_together = _folder_matcher(xmls, images)
+    distance = _folder_distance(xmls, images)
     for xml in xmls:
         if not near[xml]:
-            free = [image for image in by_name[folded(xml.stem)] if image not in taken]
-            near[xml] = _best_spelled(xml, [image for image in free if go_together(xml, image)])
+            free = {i: distance(xml, i) for i in by_name[folded(xml.stem)] if i not in taken}
+            least = min(filter(None, free.values()), default=0)
+            near[xml] = _best_spelled(xml, [image for image in free if free[image] == least])
     return near
 
 
 def _best_spelled(xml: File, images: list[File]) -> list[File]:
+    images = [image for image in images if image.suffix] or images
     return [image for image in images if xml.stem in (image.stem, image.name)] or images
 
 
-def _folder_matcher(xmls: list[File], images: list[File]) -> Callable[[File, File], bool]:
-    with_xml = {folder for parent in {f.parent for f in xmls} for folder in (parent / "_").parents}
-    with_images = {
-        folder for parent in {f.parent for f in images} for folder in (parent / "_").parents
-    }
+def _folder_distance(xmls: list[File], images: list[File]) -> Callable[[File, File], int | None]:
+    """1 where an XML's and an image's folders go together, 2 where they may, None where not."""
+    with_xml, with_images = folders_holding(xmls), folders_holding(images)
+    image_places = set(map(place, images))
 
-    def nested(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
-        return all(a == b for a, b in zip(one, other, strict=False))
-
-    def go_together(xml: File, image: File) -> bool:
+    def distance(xml: File, image: File) -> int | None:
         if len({folder_split(xml), folder_split(image)} - {None}) > 1:
-            return False
-        if nested(place(xml), place(image)):
-            return True
+            return None
+        if _nested(place(xml), place(image)):
+            return 1
         # Sibling folders of any name, where one holds only labels and the other only photos.
         depth = len(commonprefix([xml.parts, image.parts])) + 1
-        return (
-            File(*xml.parts[:depth]) not in with_images
-            and File(*image.parts[:depth]) not in with_xml
-            and nested(xml.parts[depth:-1], image.parts[depth:-1])
-        )
+        if File(*xml.parts[:depth]) in with_images or File(*image.parts[:depth]) in with_xml:
+            return None
+        if _nested(xml.parts[depth:-1], image.parts[depth:-1]):
+            return 1
+        # If the XML's own sub-folder is there among the images, then its image is missing.
+        return None if place(xml) in image_places else 2
 
-    return go_together
+    return distance
+
+
+def _nested(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
+    return all(a == b for a, b in zip(one, other, strict=False))
 
 
 def _same_content(one: Path, other: Path) -> bool:

@@ -105,10 +105,8 @@ def _warn_of_unsure_frames(readings: list[_Reading], problems: Problems) -> None
 def _warn_of_leaks(readings: list[_Reading], problems: Problems) -> None:
     train, scored = ([r for r in readings if r.split == split] for split in ("train", "eval"))
     by_content = {reading.photo.sha256: reading for reading in train}
-    alike = dict(
-        find_near_duplicates(
-            [r.photo.fingerprint for r in scored], [r.photo.fingerprint for r in train]
-        )
+    alike = find_near_duplicates(
+        [r.photo.fingerprint for r in scored], [r.photo.fingerprint for r in train]
     )
     for index, reading in enumerate(scored):
         if copy := by_content.get(reading.photo.sha256):

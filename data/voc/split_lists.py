@@ -10,7 +10,15 @@ from pathlib import Path
 
 from shelfsight.data.images import IMAGE_SUFFIXES
 from shelfsight.data.limits import MAX_TEXT_BYTES
-from shelfsight.data.voc.files import File, folded, folder_split, place, read_bytes, split_named
+from shelfsight.data.voc.files import (
+    File,
+    folded,
+    folder_split,
+    folders_holding,
+    place,
+    read_bytes,
+    split_named,
+)
 from shelfsight.data.voc.pairing import Pair
 from shelfsight.data.voc.problems import Problems, Unreadable, some
 
@@ -34,7 +42,7 @@ def read_split_lists(
         by_stem[folded(pair.image.stem)].append(pair)
 
     lists = []
-    for group in _find_lists(files):
+    for group in _find_lists(files, folders_holding(pair.image for pair in pairs)):
         found, any_lines = Problems(), False
         for listing in group:
             try:
@@ -45,14 +53,14 @@ def read_split_lists(
             any_lines |= bool(lines)
             _find_members(listing, lines, by_stem, found)
         # Outside ImageSets, a test.txt that names no image is just a text file.
-        official = group[0].file.parent != group[0].scope
+        official = "imagesets" in place(group[0].file)
         if (official and any_lines) or any(listing.members for listing in group):
             lists += group
             problems += found
     return lists
 
 
-def _find_lists(files: list[File]) -> list[list[SplitList]]:
+def _find_lists(files: list[File], with_images: set[File]) -> list[list[SplitList]]:
     """The lists of each scope. Lists by class, like `cat_val.txt`, count if there is no other."""
     ranked: dict[File, dict[tuple[int, bool], list[SplitList]]] = defaultdict(dict)
     for file in files:
@@ -71,6 +79,8 @@ def _find_lists(files: list[File]) -> list[list[SplitList]]:
             split = split_named(file.stem.rpartition("_")[2])
         if split:
             scope = file.parents[depth]
+            if not depth and scope not in with_images:
+                scope = scope.parent  # Such as `splits/train.txt`.
             ranked[scope].setdefault((rank, by_class), []).append(SplitList(file, split, scope))
     return [groups[min(groups)] for groups in ranked.values()]
 
@@ -119,12 +129,12 @@ def _readings(line: str) -> Iterator[File]:
 def _look_up(name: File, listing: SplitList, by_stem: dict[str, list[Pair]]) -> list[Pair]:
     """The pairs of this name in the list's scope; of several, those that fit best."""
     found = by_stem.get(folded(name.name), [])
-    found = [pair for pair in found if pair.image.is_relative_to(listing.scope)]
+    found = [pair for pair in found if listing.scope in pair.folders]
     if len(found) < 2:
         return found
 
     def fit(pair: Pair) -> tuple[bool, int, bool, bool]:
-        folders = place(pair.image.relative_to(listing.scope))
+        folders = place(pair.image)[len(place(listing.scope / name.name)) :]
         return (
             folders == place(name),
             len(commonprefix([folders[::-1], place(name)[::-1]])),

@@ -18,7 +18,9 @@ def assign_splits(
     pairs: list[Pair], lists: list[SplitList], problems: Problems
 ) -> dict[Pair, Split | None]:
     """The folder's own split of each pair that takes part; None where the hash is to decide."""
-    named = _named_splits(pairs, lists)
+    scopes = {listing.scope for listing in lists}
+    under_lists = {pair for pair in pairs if scopes and pair.folders & scopes}
+    named = _named_splits(set(pairs) - under_lists, lists)
     used = set().union(*named.values())
     scored = next((name for name in ("test", "val") if name in used), None)
     eval_lists = [listing for listing in lists if listing.split in ("test", "val")]
@@ -34,7 +36,7 @@ def assign_splits(
     splits: dict[Pair, Split | None] = {}
     for pair in pairs:
         names = named.get(pair, set())
-        if not names and any(pair.image.is_relative_to(listing.scope) for listing in lists):
+        if not names and pair in under_lists:
             problems.warn(pair.image, "is left out: it is in no split list")
         elif not names and not rest_takes_part:
             problems.warn(pair.image, "is left out: it is in no split's folder or list")
@@ -47,16 +49,15 @@ def assign_splits(
     return splits
 
 
-def _named_splits(pairs: list[Pair], lists: list[SplitList]) -> dict[Pair, set[str]]:
+def _named_splits(without_lists: set[Pair], lists: list[SplitList]) -> dict[Pair, set[str]]:
     """What the lists call each pair or, where no list has a say, what its folder does."""
     named = defaultdict(set)
     for listing in lists:
         for pair in listing.members:
             unnamed = listing.split == UNNAMED
             named[pair].add((_folder_split(pair) or "trainval") if unnamed else listing.split)
-    scopes = {listing.scope for listing in lists}
-    for pair in pairs:
-        if not any(map(pair.image.is_relative_to, scopes)) and (split := _folder_split(pair)):
+    for pair in without_lists:
+        if split := _folder_split(pair):
             named[pair].add(split)
     return named
 

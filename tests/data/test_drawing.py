@@ -1,0 +1,49 @@
+import base64
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from shelfsight.data.annotation import Detection, LabelledObject
+from shelfsight.data.drawing import class_colour, data_uri, draw_boxes
+from shelfsight.data.fonts import split_by_font, text_mask
+
+
+def test_the_outline_lies_on_the_box_of_a_copy():
+    image = Image.new("RGB", (200, 120))
+    drawn = draw_boxes(image, [LabelledObject("cup", (20, 40, 110, 90))])
+    assert image.getbbox() is None
+    assert drawn.crop((0, 40, 200, 120)).getbbox() == (20, 0, 110, 50)
+    assert drawn.getpixel((109, 89)) == class_colour("cup")
+    assert drawn.getpixel((60, 60)) == (0, 0, 0)
+
+
+def test_a_label_in_the_corner_stays_whole():
+    def ink(box):
+        drawn = draw_boxes(Image.new("RGB", (300, 200), "grey"), [Detection("watch", 0.5, box)])
+        return (np.asarray(drawn).max(axis=2) < 100).sum()
+
+    assert ink((299, 0, 300, 1)) == ink((100, 100, 101, 101)) > 30
+
+
+@pytest.mark.parametrize(
+    "letters",
+    ["鞋子", "錶鐘", "くつ", "신발", "жя", "πλ", "ầữ", "حذ", "נע", "जत", "รอ", "ጫማ", "👟👕"],
+)
+def test_each_script_has_glyphs_of_its_own(letters):
+    """Two empty squares would look the same."""
+    assert "".join(part for part, _ in split_by_font(letters)) == letters
+    first, second = (text_mask((letter,), 24) for letter in letters)
+    assert first.getbbox() and second.getbbox()
+    assert first.tobytes() != second.tobytes()
+
+
+def test_what_no_font_has_is_spelled_out():
+    assert [part for part, _ in split_by_font("a\U00013000\x1b")] == ["a[U+13000]\\x1b"]
+
+
+def test_a_data_uri_holds_the_picture():
+    header, encoded = data_uri(Image.new("RGBA", (9, 7), "white")).split(",")
+    image = Image.open(io.BytesIO(base64.b64decode(encoded)))
+    assert (header, image.format, image.size) == ("data:image/jpeg;base64", "JPEG", (9, 7))
