@@ -1,5 +1,6 @@
 """Puts the Evaluator's verdict into sentences. It decides nothing itself."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -102,7 +103,9 @@ def _advice(facts: Facts) -> Iterator[str]:
             yield "Keep the photos that the served model was trained on out of the eval split."
         else:
             yield f"Start from the served model, with --fine-tune-from {facts.served.version}."
-        yield "To accept the drop, raise `tolerance` in a --config file."
+        compared = facts.findings["baseline"]["compared"]
+        enough = min(math.floor(100 * (compared["served"] - compared["new"]) + 1.5) / 100, 1)
+        yield f"To accept the drop, run again with --tolerance {enough:g}."
     if MAP50 in facts.failed_rules:
         weak = [name for name, ap in _rising(facts.ap50.items()) if ap < facts.min_map]
         yield f"Add photos of the weakest classes, and check their labels: {listed(weak)}."
@@ -115,7 +118,7 @@ def _comparison_notes(facts: Facts, version: int) -> Iterator[str]:
         yield (
             f"Version {version} was trained on {facts.leaked_images} of the"
             f" {counted(facts.findings['images'], 'photo')} now in the eval split,"
-            " so its score here is likely too high."
+            " so its score here is likely too high, as is that of a model fine-tuned from it."
         )
     if baseline["added"]:
         yield f"New since version {version}, and not compared: {listed(baseline['added'])}."

@@ -87,6 +87,9 @@ def test_classes_are_shown_against_the_served_model(page):
     }
     assert list(numbers.items())[0] == (MARKUP, ["0.000", "1.000"])
     assert numbers[NAMES[-1]] == ["1.000", "–"]
+    bars = [bar.bounding_box()["width"] for bar in page.locator(".bars .new").all()]
+    assert bars[-1] > 50
+    assert bars[:2] == pytest.approx([0, bars[-1] / 2], abs=1)
     assert page.locator("#curves polyline.new").count() == 25
     assert page.locator("#curves polyline.served").count() == 24
     assert page.locator("#losses polyline").count() == 2
