@@ -20,3 +20,23 @@ def shared():
 def sample_folder(tmp_path_factory):
     """A generated VOC folder. Copy it before changing it."""
     return built_once(tmp_path_factory, "sample", lambda f: shelfsight("sample", f, "--images", 60))
+
+
+@pytest.fixture(scope="session")
+def training(tmp_path_factory, sample_folder):
+    """The folder of a short, real training on `sample_folder`: `model`, `run` and `checkpoints`."""
+
+    def train(folder):
+        from training_support import trainer_arguments, write_records
+
+        from shelfsight.trainer_module.run import run_fn
+
+        write_records(sample_folder, folder, 128)
+        run_fn(trainer_arguments(folder, folder, input_size=128, steps=150))
+
+    return built_once(tmp_path_factory, "training", train)
+
+
+@pytest.fixture(scope="session")
+def exported_model(training):
+    return training / "model"

@@ -17,6 +17,7 @@ class Job(BaseModel):
     options: TrainingOptions
     classes: list[str]
     steps: int
+    train_images: int
     train_files: list[str]
     eval_files: list[str]
     weights_file: Path

@@ -42,6 +42,7 @@ def describe_job(fn_args: Any) -> Job:
         options=options,
         classes=data.classes,
         steps=total_steps(options, data.train_images),
+        train_images=data.train_images,
         train_files=train_files,
         eval_files=eval_files,
         weights_file=config["weights"]["file"],

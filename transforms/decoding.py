@@ -45,14 +45,15 @@ def _decode_jpeg(content: tf.Tensor, shape: tf.Tensor, size: int) -> tf.Tensor:
 
 
 def _decode_png(content: tf.Tensor) -> tf.Tensor:
-    rgba = tf.io.decode_png(content, channels=4)
-    rgb, alpha = rgba[..., :3], rgba[..., 3:]
-
     def on_white() -> tf.Tensor:
-        ink = (255 - tf.cast(rgb, tf.int32)) * tf.cast(alpha, tf.int32)
-        return tf.cast(255 - (ink + 127) // 255, tf.uint8)
+        rgba = tf.io.decode_png(content, channels=4)
+        ink = tf.cast(255 - rgba[..., :3], tf.uint16) * tf.cast(rgba[..., 3:], tf.uint16)
+        return 255 - tf.cast(tf.truncatediv(ink + 127, tf.constant(255, tf.uint16)), tf.uint8)
 
-    return tf.cond(tf.reduce_min(alpha) == 255, lambda: rgb, on_white)
+    # Asked for four channels, TensorFlow makes an opaque PNG of under 8 bits all but invisible.
+    return tf.cond(
+        header.png_has_transparency(content), on_white, lambda: tf.io.decode_png(content, 3)
+    )
 
 
 def _turn_upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:

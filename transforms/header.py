@@ -9,7 +9,6 @@ import tensorflow as tf
 UPRIGHT = 1
 _ORIENTATION_TAG = 0x0112
 _MAX_SEGMENTS = 512
-_PNG_EXIF, _PNG_PIXELS = int.from_bytes(b"eXIf", "big"), int.from_bytes(b"IDAT", "big")
 _JPEG_APP1, _JPEG_PIXELS, _JPEG_FILL = 0xFFE1, 0xFFDA, 0xFFFF
 _EXIF = int.from_bytes(b"Exif", "big")
 
@@ -25,18 +24,15 @@ def is_jpeg(content: tf.Tensor) -> tf.Tensor:
 def png_header(content: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The height and width, and the EXIF orientation from 1 to 8."""
     data = tf.io.decode_raw(content, tf.uint8)
-    (chunk,) = tf.while_loop(
-        lambda at: (
-            (at < tf.size(data, tf.int64))
-            & tf.reduce_all(_number(data, at + 4, 4) != [_PNG_EXIF, _PNG_PIXELS])
-        ),
-        lambda at: (at + 12 + _number(data, at, 4),),
-        (tf.constant(8, tf.int64),),
-        maximum_iterations=_MAX_SEGMENTS,
-    )
-    has_exif = _number(data, chunk + 4, 4) == _PNG_EXIF
+    chunk, has_exif = _find_chunk(data, b"eXIf")
     size = _number(data, tf.constant([20, 16], tf.int64), 4)
     return size, tf.where(has_exif, _orientation(data, chunk + 8), UPRIGHT)
+
+
+def png_has_transparency(content: tf.Tensor) -> tf.Tensor:
+    data = tf.io.decode_raw(content, tf.uint8)
+    colour_type = _number(data, tf.constant(25, tf.int64), 1)
+    return (colour_type >= 4) | _find_chunk(data, b"tRNS")[1]
 
 
 def jpeg_header(content: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -58,6 +54,18 @@ def jpeg_header(content: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     )
     size = tf.image.extract_jpeg_shape(content, tf.int64)[:2]
     return size, tf.where(is_exif(segment), _orientation(data, segment + 10), UPRIGHT)
+
+
+def _find_chunk(data: tf.Tensor, name: bytes) -> tuple[tf.Tensor, tf.Tensor]:
+    """Where a PNG's chunk starts, and whether it has one before its pixels."""
+    wanted, pixels = int.from_bytes(name, "big"), int.from_bytes(b"IDAT", "big")
+    (chunk,) = tf.while_loop(
+        lambda at: tf.reduce_all(_number(data, at + 4, 4) != [wanted, pixels]),
+        lambda at: (at + 12 + _number(data, at, 4),),
+        (tf.constant(8, tf.int64),),
+        maximum_iterations=_MAX_SEGMENTS,
+    )
+    return chunk, _number(data, chunk + 4, 4) == wanted
 
 
 def _orientation(data: tf.Tensor, tiff: tf.Tensor) -> tf.Tensor:

@@ -38,6 +38,7 @@ class Survey:
     digest: str  # Of the training records' content, in any order.
 
 
+@tf.autograph.experimental.do_not_convert
 def parse(serialized: tf.Tensor) -> Record:
     features = tf.io.parse_single_example(serialized, _FEATURES)
     return Record(

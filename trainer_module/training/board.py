@@ -10,7 +10,7 @@ from PIL import Image
 from shelfsight.data.annotation import Box, Detection, LabelledObject
 from shelfsight.data.drawing import draw_boxes
 from shelfsight.data.scoring import Scoreboard
-from shelfsight.trainer_module.detectors.detector import Detector
+from shelfsight.trainer_module.detectors.detector import Detector, Targets
 from shelfsight.trainer_module.inputs import records
 
 _SAMPLES = 8
@@ -29,12 +29,19 @@ class Board:
                 tf.summary.scalar(name, value)
         self._writer.flush()
 
-    def samples(self, step: int, scenes: tf.data.Dataset) -> None:
+    def samples(self, step: int, images: tf.Tensor, targets: Targets) -> None:
+        """Augmented images, with the boxes that the loss really sees."""
         pictures = []
-        for pixels, boxes, labels in scenes.take(_SAMPLES).as_numpy_iterator():
-            named = zip(self._names(labels), _in_pixels(boxes, pixels.shape), strict=True)
+        for pixels, boxes, labels in zip(
+            *(x[:_SAMPLES].numpy() for x in (images, *targets)), strict=True
+        ):
+            real = labels > 0
+            named = zip(
+                self._names(labels[real]), _in_pixels(boxes[real], pixels.shape), strict=True
+            )
             image = Image.fromarray(pixels.round().astype(np.uint8))
-            pictures.append(np.asarray(draw_boxes(image, [LabelledObject(*n) for n in named])))
+            objects = [LabelledObject(name, box) for name, box in dict.fromkeys(named)]
+            pictures.append(np.asarray(draw_boxes(image, objects)))
         with self._writer.as_default(step):
             tf.summary.image("augmented", np.stack(pictures), max_outputs=_SAMPLES)
 

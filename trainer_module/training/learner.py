@@ -28,7 +28,8 @@ _AVERAGED_SHARE = 0.1  # Roughly the share of the steps so far that the average 
 class Learner:
     """Keras 3's `fit` fails under MultiWorkerMirroredStrategy, so this runs the replicas itself.
 
-    The detector must have been built in the strategy's scope.
+    The optimizer sees all weights as one vector, which takes seconds off building the graph and
+    needs one exchange between replicas. The detector must come from the strategy's scope.
     """
 
     def __init__(
@@ -36,14 +37,16 @@ class Learner:
     ) -> None:
         self.strategy, self.detector = strategy, detector
         self._weights = [variable.value for variable in detector.trainable_variables]
+        self._sizes = [weight.shape.num_elements() for weight in self._weights]
         decoupled = options.optimizer == "adamw"
         self._l2 = 0.0 if decoupled else options.weight_decay
         with strategy.scope():
+            self._vector = keras.Variable("zeros", (sum(self._sizes),), "float32", name="weights")
+            self._average = tf.Variable(tf.zeros(self._vector.shape), trainable=False)
             self.optimizer = OPTIMIZERS[options.optimizer](
                 options.learning_rate, weight_decay=options.weight_decay if decoupled else None
             )
-            self.optimizer.build(detector.trainable_variables)
-            self._averages = [tf.Variable(tf.zeros(w.shape), False) for w in self._weights]
+            self.optimizer.build([self._vector])
         self._update = tf.function(self._update_everywhere, autograph=False)
 
     def step(self, batch: tuple[tf.Tensor, Targets], step: int, rate: float) -> dict[str, float]:
@@ -59,26 +62,28 @@ class Learner:
     def restore(self, state: list[np.ndarray]) -> None:
         for variable, value in zip(self._state_variables(), state, strict=True):
             variable.assign(value)
+        self._hand_to_detector(self._vector.value)
 
     @contextmanager
     def averaged(self) -> Iterator[Detector]:
         """The detector with its averaged weights, which are what is scored and exported."""
-        present = [weight.numpy() for weight in self._weights]
-        for weight, average in zip(self._weights, self._averages, strict=True):
-            weight.assign(average.numpy())
+        self._hand_to_detector(self._average)
         yield self.detector
-        for weight, value in zip(self._weights, present, strict=True):
-            weight.assign(value)
+        self._hand_to_detector(self._vector.value)
 
     def _state_variables(self) -> list[tf.Variable]:
-        return [*self._weights, *self._averages, *self.optimizer.variables]
+        return [self._vector, self._average, *self.optimizer.variables]
+
+    def _hand_to_detector(self, vector: tf.Variable) -> None:
+        for weight, part in zip(self._weights, tf.split(vector, self._sizes), strict=True):
+            weight.assign(tf.reshape(part, weight.shape), read_value=False)
 
     def _update_everywhere(
         self, batch: tuple[tf.Tensor, Targets], newest_share: tf.Tensor
     ) -> dict[str, tf.Tensor]:
         losses = self.strategy.run(self._update_replica, batch)
-        for weight, average in zip(self._weights, self._averages, strict=True):
-            average.assign_add(newest_share * (weight - average))
+        self._hand_to_detector(self._vector.value)
+        self._average.assign_add(newest_share * (self._vector.value - self._average))
         return {name: self.strategy.reduce("SUM", loss, None) for name, loss in losses.items()}
 
     @tf.autograph.experimental.do_not_convert
@@ -90,11 +95,12 @@ class Learner:
             sums = self.detector.losses_of(self.detector(images, training=True), targets)
             losses = {name: value / tf.maximum(matched, 1.0) for name, value in sums.items()}
             losses["total"] = tf.add_n(list(losses.values()))
-        gradients = replica.all_reduce("SUM", tape.gradient(losses["total"], self._weights))
-        gradients, _ = tf.clip_by_global_norm(gradients, _MAX_GRADIENT_NORM)
+        parts = [tf.reshape(part, [-1]) for part in tape.gradient(losses["total"], self._weights)]
+        gradient = replica.all_reduce("SUM", tf.concat(parts, axis=0))
+        gradient *= tf.minimum(1.0, _MAX_GRADIENT_NORM / tf.linalg.global_norm([gradient]))
         if self._l2:
-            gradients = [g + self._l2 * w for g, w in zip(gradients, self._weights, strict=True)]
-        if (replicas := replica.num_replicas_in_sync) > 1:  # Keras sums over the replicas again.
-            gradients = [gradient / replicas for gradient in gradients]
-        self.optimizer.apply(gradients, self.detector.trainable_variables)
+            gradient += self._l2 * self._vector.value
+        if (replicas := replica.num_replicas_in_sync) > 1:
+            gradient /= replicas  # Keras sums over the replicas again.
+        self.optimizer.apply([gradient], [self._vector])
         return losses

@@ -1,0 +1,70 @@
+"""All that one worker alone does: it writes progress, summaries, checkpoints and the model."""
+
+import time
+from typing import Any
+
+from shelfsight.trainer_module.export import export_model
+from shelfsight.trainer_module.job import Job
+from shelfsight.trainer_module.training import checkpoints
+from shelfsight.trainer_module.training.board import Board
+from shelfsight.trainer_module.training.checkpoints import Checkpoint
+from shelfsight.trainer_module.training.learner import Learner
+from shelfsight.trainer_module.weights.trained import TrainedWeights
+
+_STEPS_PER_REPORT = 10
+_SCORINGS, _MIN_STEPS_PER_SCORING = 4, 50
+
+
+class Chief:
+    def __init__(self, job: Job, learner: Learner, start: Checkpoint) -> None:
+        self._job, self._learner, self._history = job, learner, start.history
+        self._first_step = start.step + 1
+        self._recent: list[dict[str, float]] = []
+        self._board = Board(job.log_dir, job.classes, learner.detector)
+        if start.step:
+            job.tell(note=f"Resuming from the checkpoint of step {start.step} of {job.steps}.")
+        self._began = self._reported = self._saved = time.monotonic()
+
+    def after_step(self, step: int, batch: Any, losses: dict[str, float], rate: float) -> None:
+        job, now = self._job, time.monotonic()
+        self._recent.append(losses)
+        if step == self._first_step:
+            self._began = now  # The first step builds the graph, and would spoil the estimate.
+            self._board.samples(step, *self._learner.strategy.experimental_local_results(batch)[0])
+        is_last = step == job.steps
+        if is_last or step == self._first_step or step % _STEPS_PER_REPORT == 0:
+            self._report(step, rate, now)
+        if step % max(job.steps // _SCORINGS, _MIN_STEPS_PER_SCORING) == 0:
+            with self._learner.averaged():
+                self._board.score(step, job.eval_files)
+        if is_last or now - self._saved >= job.options.checkpoint_seconds:
+            checkpoint = Checkpoint(step, self._learner.state(), self._history)
+            checkpoints.save(job.checkpoint_dir, checkpoint, self._weights())
+            self._saved = time.monotonic()
+
+    def finish(self) -> None:
+        export_model(self._weights(), self._job.options, self._job.model_dir)
+        (self._job.log_dir / "history.json").write_text(self._history.to_json())
+
+    def _weights(self) -> TrainedWeights:
+        with self._learner.averaged() as detector:
+            return TrainedWeights(self._job.options.model, self._job.classes, detector.arrays())
+
+    def _report(self, step: int, rate: float, now: float) -> None:
+        job, count = self._job, len(self._recent)
+        means = {name: sum(one[name] for one in self._recent) / count for name in self._recent[0]}
+        self._history.add(step, means)
+        speed = count * job.options.batch_size / (now - self._reported)
+        scalars = {f"loss/{name}": mean for name, mean in means.items()}
+        self._board.scalars(step, scalars | {"learning_rate": rate, "images_per_second": speed})
+        timed = step - self._first_step
+        left = (now - self._began) / timed * (job.steps - step) if timed else None
+        job.tell(
+            progress={
+                "step": step,
+                "steps": job.steps,
+                "loss": means["total"],
+                "seconds_left": left,
+            }
+        )
+        self._recent, self._reported = [], now
