@@ -34,7 +34,7 @@ def local_workers(job: Job) -> Iterator[Callable[[], bool]]:
     ]
     with ExitStack() as stack:
         processes = []
-        for cluster in _cluster_settings(job):
+        for cluster in cluster_settings(job.options.workers):
             process = subprocess.Popen(
                 command,
                 env=KEEP_FREED_MEMORY | dict(os.environ) | cluster,
@@ -60,17 +60,16 @@ def _finished(processes: list[subprocess.Popen]) -> bool:
     return all(status == 0 for status in statuses)
 
 
-def _cluster_settings(job: Job) -> list[dict[str, str]]:
+def cluster_settings(workers: int) -> list[dict[str, str]]:
     """One worker inherits `TF_CONFIG`, if there is one. Several get a cluster of their own."""
-    if job.options.workers == 1:
+    if workers == 1:
         return [{}]
     with ExitStack() as stack:
         listeners = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-            for _ in range(job.options.workers)
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(workers)
         ]
         cluster = {"worker": [f"localhost:{one.getsockname()[1]}" for one in listeners]}
     return [
         {"TF_CONFIG": json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})}
-        for index in range(job.options.workers)
+        for index in range(workers)
     ]

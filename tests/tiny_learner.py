@@ -1,0 +1,73 @@
+"""Trains a two-layer detector with ssd_mobile's matching and loss on one fixed batch.
+
+As a program, `tiny_learner.py FILE REPLICAS` saves the weights after three steps.
+"""
+
+import sys
+
+import numpy as np
+import tensorflow as tf
+
+from shelfsight.trainer_module.detectors.convolution import LayerSource
+from shelfsight.trainer_module.detectors.default_boxes import grid
+from shelfsight.trainer_module.detectors.detector import Detector, Targets, join_levels
+from shelfsight.trainer_module.detectors.ssd_mobile import SsdMobile
+from shelfsight.trainer_module.options import TrainingOptions
+from shelfsight.trainer_module.training.learner import Learner
+from shelfsight.trainer_module.training.strategy import choose_strategy
+
+
+class Tiny(SsdMobile):
+    def __init__(self):
+        Detector.__init__(self, None, 2, 8)
+        source = LayerSource({})
+        self.body = source.new("body", (3, 3, 8), 1.0, stride=2, activation="hard_swish")
+        self.head = source.new("head", (1, 8, 7), 1.0)
+        self.default_boxes, self.level_sizes = grid(4, 0.25, [(0.5, 0.5)]), [16]
+        self.offset_units = 0.125
+
+    def call(self, images):
+        return tf.split(join_levels([self.head(self.body(images))], 7), [4, 3], axis=-1)
+
+
+def fixed_batch(detector):
+    """The last two images, which a second replica gets, have no box."""
+    boxes = [[[0.1, 0.1, 0.6, 0.7]], [[0, 0.4, 0.9, 1], [0.5, 0, 1, 0.4]], [], []]
+    targets = [detector.match(np.float32(b).reshape(-1, 4), tf.range(1, len(b) + 1)) for b in boxes]
+    images = np.random.default_rng(0).normal(size=(4, 8, 8, 3)).astype(np.float32)
+    return images, Targets(*map(np.stack, zip(*targets, strict=True)))
+
+
+def learn(strategy, steps, **settings):
+    options = TrainingOptions(**settings)
+    with strategy.scope():
+        detector = Tiny()
+    learner, whole = Learner(strategy, detector, options), fixed_batch(detector)
+
+    def share(context):
+        def part(x):
+            return tf.constant(np.split(x, context.num_replicas_in_sync)[replica])
+
+        replica = context.replica_id_in_sync_group
+        return tf.nest.map_structure(part, whole)
+
+    batch = strategy.experimental_distribute_values_from_function(share)
+    return learner, [learner.step(batch, n, options.learning_rate)["total"] for n in range(steps)]
+
+
+def outcome(strategy):
+    # Not Adam, which would hide a gradient that is too large by a constant factor.
+    learner, losses = learn(strategy, 3, optimizer="momentum", learning_rate=0.1)
+    return np.concatenate([losses, *(np.ravel(x) for x in learner.state())])
+
+
+if __name__ == "__main__":
+    file, local_replicas = sys.argv[1], int(sys.argv[2])
+    if local_replicas > 1:
+        cpus = [tf.config.LogicalDeviceConfiguration()] * local_replicas
+        tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], cpus)
+        chosen = tf.distribute.MirroredStrategy([f"/cpu:{n}" for n in range(local_replicas)])
+    else:
+        chosen = choose_strategy()
+    assert chosen.num_replicas_in_sync == 2
+    np.save(file, outcome(chosen))

@@ -1,0 +1,66 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from training_support import record, write_split
+
+from shelfsight.data.errors import InputError
+from shelfsight.trainer_module.detectors import DETECTORS
+from shelfsight.trainer_module.inputs.batches import training_batches
+from shelfsight.trainer_module.inputs.records import survey
+from shelfsight.trainer_module.options import TrainingOptions
+
+BOX = [(0.2, 0.2, 0.8, 0.8)]
+PLAIN = dict.fromkeys(["flip", "color", "zoom_out", "crop", "mosaic"], False)
+
+
+def grey(value):
+    return np.full((64, 64, 3), value, np.uint8)
+
+
+def files(folder, records):
+    write_split(folder, records)
+    return [str(file) for file in folder.iterdir()]
+
+
+def stream(folder, batches, steps_done=0, workers=1, worker=0, seed=0):
+    """The numbers of the images in each batch."""
+    job = SimpleNamespace(
+        options=TrainingOptions(input_size=64, batch_size=4, seed=seed, **PLAIN),
+        train_files=files(folder, [record(grey(n), BOX, [1], ["a"]) for n in range(10)]),
+        train_images=10,
+        steps=100,
+    )
+    detector = SimpleNamespace(
+        augmentation=DETECTORS["ssd_mobile"].augmentation, match=lambda boxes, _: boxes
+    )
+    context = tf.distribute.InputContext(workers, worker, workers)
+    dataset = training_batches(job, detector, steps_done, context).take(batches)
+    return np.array([images[:, 9, 9, 0] for images, _ in dataset]).round().astype(int)
+
+
+def test_each_epoch_has_every_image_in_an_order_of_its_own(tmp_path):
+    first, second = stream(tmp_path, 5).reshape(2, 10).tolist()
+    assert sorted(first) == sorted(second) == list(range(10))
+    assert first != second
+    assert first != stream(tmp_path, 5, seed=1).flatten()[:10].tolist()
+
+
+def test_workers_divide_each_batch_and_resume_where_it_was(tmp_path):
+    whole = stream(tmp_path, 7)
+    for worker in (0, 1):
+        part = stream(tmp_path, 4, steps_done=3, workers=2, worker=worker)
+        assert part.tolist() == whole[3:, worker::2].tolist()
+
+
+def test_the_survey_finds_classes_that_only_the_eval_split_has(tmp_path):
+    names = ["a", "b", "茶"]
+    train = files(tmp_path / "t", [record(grey(0), BOX * 2, [1, 3], names), record(grey(1))])
+    found = survey(train, files(tmp_path / "e", [record(grey(0), BOX, [2], names)]))
+    assert (found.classes, found.train_images) == (names, 2)
+
+
+def test_training_on_no_box_is_refused(tmp_path):
+    with pytest.raises(InputError, match="no box"):
+        survey(files(tmp_path, [record(grey(0))]), [])

@@ -1,0 +1,143 @@
+import json
+import logging
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+import psutil
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorflow import make_ndarray
+from training_support import record, trainer_arguments, write_records, write_split
+
+from shelfsight.data.errors import ShelfsightError
+from shelfsight.trainer_module.job import Job
+from shelfsight.trainer_module.processes import local_workers
+from shelfsight.trainer_module.run import describe_job, run_fn, run_job
+from shelfsight.trainer_module.weights.trained import IN_SAVED_MODEL, TrainedWeights
+
+SMALL = {"input_size": 64, "batch_size": 4}
+PARENT = """
+import pathlib, sys, time
+from shelfsight.trainer_module.job import Job
+from shelfsight.trainer_module.processes import local_workers
+with local_workers(Job.model_validate_json(pathlib.Path(sys.argv[1]).read_text())):
+    time.sleep(600)
+"""
+
+
+@pytest.fixture(scope="module")
+def records(sample_folder, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("records")
+    write_records(sample_folder, folder, 64)
+    return folder
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def workers_of(pid):
+    return [p for p in psutil.Process(pid).children() if "--end-with-stdin" in p.cmdline()]
+
+
+def test_after_kill_9_it_resumes_to_the_model_of_an_unbroken_run(training, tmp_path, caplog):
+    """The same seed also gives the same model, then."""
+    unbroken = Job.model_validate_json((training / "run/job.json").read_text())
+    options = unbroken.options.model_dump() | {"checkpoint_seconds": 0.2}
+    arguments = trainer_arguments(training, tmp_path, **options)
+    job = describe_job(arguments)
+    job.log_dir.mkdir()
+    job.file.write_text(job.model_dump_json())
+    with subprocess.Popen([sys.executable, "-c", PARENT, job.file]) as parent:
+        try:
+            wait_until(lambda: any(job.checkpoint_dir.glob("step-000000[2-9]*")))
+            (worker,) = workers_of(parent.pid)
+        finally:
+            parent.kill()
+    wait_until(lambda: has_ended(worker))
+    assert not job.model_dir.exists()
+
+    with caplog.at_level(logging.INFO, "shelfsight.progress"):
+        run_fn(arguments)
+    assert caplog.messages[0].startswith("Resuming from the checkpoint of step")
+    assert caplog.records[1].progress["step"] > 20
+    assert caplog.records[-1].progress["step"] == job.steps
+    assert len(list(job.checkpoint_dir.iterdir())) == 5
+    resumed, expected = (TrainedWeights.load(j.model_dir / IN_SAVED_MODEL) for j in (job, unbroken))
+    for name, array in expected.arrays.items():
+        assert np.array_equal(resumed.arrays[name], array), name
+    assert json.loads((job.log_dir / "history.json").read_text())["steps"][:3] == [1, 10, 20]
+
+
+def test_other_data_options_code_or_weights_have_other_checkpoints(tmp_path):
+    def folder(grey=0, top=0.1, name="a", config=None, **options):
+        image = np.full((64, 64, 3), grey, np.uint8)
+        for split in ("train", "eval"):
+            write_split(tmp_path / split, [record(image, [(top, 0, 1, 1)], [1], [name])])
+        arguments = trainer_arguments(tmp_path, tmp_path, **options)
+        arguments.custom_config |= config or {}
+        return describe_job(arguments).checkpoint_dir
+
+    changed = [
+        *(folder(grey=1), folder(top=0.2), folder(name="b"), folder(steps=5), folder(flip=False)),
+        folder(config={"code": "edited"}),
+        folder(config={"weights": {"file": "other", "sha256": "other"}}),
+    ]
+    assert folder() == folder(checkpoint_seconds=5)
+    assert len({folder(), *changed}) == 8
+
+
+def test_two_workers_train_together_and_one_dying_ends_both(records, tmp_path):
+    job = describe_job(trainer_arguments(records, tmp_path, workers=2, steps=10**6, **SMALL))
+    workers = []
+
+    def kill_one(message):
+        if not workers and message.progress["step"] >= 10:
+            workers.extend(workers_of(os.getpid()))
+            workers[1].kill()
+
+    log = logging.getLogger("shelfsight.progress")
+    log.setLevel(logging.INFO)
+    log.addFilter(kill_one)
+    try:
+        with pytest.raises(ShelfsightError, match="was killed|Training stopped"):
+            run_job(job, local_workers)
+    finally:
+        log.removeFilter(kill_one)
+    assert [has_ended(worker) for worker in workers] == [True, True]
+    assert len(list(job.log_dir.glob("events.*"))) == 1, "only the chief writes"
+
+
+def test_a_loss_that_is_not_finite_stops_the_run(records, tmp_path):
+    with pytest.raises(ShelfsightError, match="not finite at step .* lower --learning-rate"):
+        run_fn(trainer_arguments(records, tmp_path, learning_rate=1e30, steps=20, **SMALL))
+    assert not (tmp_path / "model").exists()
+
+
+def test_tensorboard_shows_the_training(training):
+    events = EventAccumulator(str(training / "run"), {"tensors": 0}).Reload()
+
+    def values(tag):
+        return [make_ndarray(event.tensor_proto) for event in events.Tensors(tag)]
+
+    losses = values("loss/total")
+    assert losses[-1] < 0.6 * losses[0]
+    history = json.loads((training / "run/history.json").read_text())
+    assert losses == pytest.approx(history["losses"]["total"])
+    assert values("learning_rate")[-1] == pytest.approx(4e-5)
+    assert min(values("images_per_second")) > 0
+    assert values("eval/map50")[-1] > max(0.3, values("eval/map50")[0])
+    assert [png[:4] for png in values("augmented")[0][2:]] == [b"\x89PNG"] * 8

@@ -1,0 +1,66 @@
+import os
+import subprocess
+import sys
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+import tiny_learner
+from tiny_learner import learn, outcome
+
+from shelfsight.trainer_module.processes import cluster_settings
+from shelfsight.trainer_module.training.learner import OPTIMIZERS
+
+ALONE = tf.distribute.OneDeviceStrategy("/cpu:0")
+
+
+def start(file, local_replicas, settings):
+    command = [sys.executable, tiny_learner.__file__, file, str(local_replicas)]
+    return subprocess.Popen(command, env=os.environ | settings)
+
+
+@pytest.mark.parametrize("workers, local_replicas", [(1, 2), (2, 1)])
+def test_two_replicas_give_the_update_of_one(tmp_path, workers, local_replicas):
+    files = [tmp_path / f"{n}.npy" for n in range(workers)]
+    settings = cluster_settings(workers)
+    processes = [start(f, local_replicas, s) for f, s in zip(files, settings, strict=True)]
+    try:
+        assert [process.wait(300) for process in processes] == [0] * workers
+    finally:
+        for process in processes:
+            process.kill()
+    for file in files:
+        np.testing.assert_allclose(np.load(file), outcome(ALONE), rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+def test_each_optimizer_learns_at_its_default_rate(optimizer):
+    _, losses = learn(ALONE, 60, optimizer=optimizer)
+    assert losses[-1] < 0.8 * losses[0]
+
+
+def test_the_average_weighs_steps_as_stated_and_leaves_training_alone():
+    first, second = (learn(ALONE, steps)[0] for steps in (1, 2))
+    before, after = (x.detector.arrays()["head.bias"] for x in (first, second))
+    with second.averaged() as detector:
+        expected = before + (after - before) / 1.1
+        np.testing.assert_allclose(detector.arrays()["head.bias"], expected, rtol=1e-5)
+    assert np.array_equal(second.detector.arrays()["head.bias"], after)
+
+
+@pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
+def test_weight_decay_holds_weights_near_their_start(optimizer):
+    free, held = (learn(ALONE, 40, optimizer=optimizer, weight_decay=d)[0] for d in (0, 30))
+    assert np.linalg.norm(held.state()[0]) < 0.6 * np.linalg.norm(free.state()[0])
+
+
+def test_mixed_precision_follows_float32():
+    _, expected = learn(ALONE, 5)
+    keras.mixed_precision.set_global_policy("mixed_bfloat16")
+    try:
+        _, losses = learn(ALONE, 5)
+    finally:
+        keras.mixed_precision.set_global_policy("float32")
+    assert losses != expected
+    assert losses == pytest.approx(expected, rel=0.03)

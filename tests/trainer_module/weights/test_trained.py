@@ -1,0 +1,44 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from shelfsight.data.errors import InputError
+from shelfsight.trainer_module.options import TrainingOptions
+from shelfsight.trainer_module.training.loop import starting_detector
+from shelfsight.trainer_module.weights.trained import TrainedWeights, locate
+
+
+def test_classes_move_by_name_within_each_default_box():
+    old = TrainedWeights("any", ["a", "b"], {"classes.0.bias": np.array([0, 1, 2, 10, 11, 12])})
+    moved = old.for_classes(["B", "new", "a"], {"classes.0.bias": np.full(8, -1)})
+    assert moved["classes.0.bias"].tolist() == [0, 2, -1, 1, 10, 12, -1, 11]
+
+
+@pytest.mark.parametrize("source", ["model", "checkpoints/*/step-00000150.npz"])
+def test_fine_tuning_starts_from_what_was_learned(training, source):
+    (source,) = training.glob(source)
+    file = locate("ssd_mobile", source)
+    earlier = TrainedWeights.load(file)
+    options = TrainingOptions(fine_tune_from=source, input_size=64)
+    job = SimpleNamespace(options=options, classes=["watch", "new", "audio"], weights_file=file)
+    detector = starting_detector(job)
+
+    arrays = detector.arrays()
+    assert detector.trainable_variables
+    assert arrays.keys() == earlier.arrays.keys()
+    for name, array in earlier.without_classes().items():
+        assert np.array_equal(arrays[name], array)
+    old, new = earlier.arrays["classes.wide.kernel"], arrays["classes.wide.kernel"]
+    slots = [1 + earlier.classes.index(name) for name in ("watch", "audio")]
+    assert np.array_equal(new[..., [1, 3]], old[..., slots])
+
+
+def test_a_wrong_source_is_named(tmp_path):
+    TrainedWeights("ssd_vgg_300", ["a"], {}).save(tmp_path / "vgg.npz")
+    with pytest.raises(InputError, match="add --model ssd_vgg_300"):
+        locate("ssd_mobile", tmp_path / "vgg.npz")
+    (tmp_path / "notes.txt").write_text("text")
+    for source in (tmp_path, tmp_path / "notes.txt", tmp_path / "missing"):
+        with pytest.raises(InputError, match="neither a pushed version nor a checkpoint"):
+            locate("ssd_mobile", source)
