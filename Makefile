@@ -1,0 +1,27 @@
+.PHONY: demo test lint setup pin
+
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+demo: $(INSTALLED)
+	@$(BIN)/python scripts/demo.py
+
+test: $(INSTALLED)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+# mypy names the package after its folder, so it reads the checkout through a link.
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p .tools/mypy && ln -sfn ../.. .tools/mypy/shelfsight
+	cd .tools/mypy && ../../$(BIN)/mypy --config-file ../../pyproject.toml shelfsight
+	$(BIN)/lint-imports
+
+setup: $(INSTALLED)
+
+pin:
+	python3 scripts/pin.py
+
+$(INSTALLED): requirements.txt pyproject.toml
+	@python3 scripts/make_venv.py
+	@touch $@
