@@ -11,7 +11,7 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from tfx.types.standard_artifacts import Model
 from tfx.utils import path_utils
 
-from shelfsight.data.digests import file_digest
+from shelfsight.data.digests import file_digest, source_digest
 from shelfsight.data.errors import InputError
 from shelfsight.data.workdir import Workdir
 
@@ -22,6 +22,7 @@ class BaselineSpec(types.ComponentSpec):
     PARAMETERS = {
         "folder": ExecutionParameter(type=str, optional=True),
         "digest": ExecutionParameter(type=str, optional=True),
+        "code": ExecutionParameter(type=str),
     }
     INPUTS: dict[str, ChannelParameter] = {}
     OUTPUTS = {"model": ChannelParameter(type=Model)}
@@ -45,10 +46,10 @@ class Baseline(base_component.BaseComponent):
     EXECUTOR_SPEC = executor_spec.ExecutorClassSpec(Executor)
 
     def __init__(self, workdir: Workdir, name: str, version: int | None) -> None:
-        source = {}
+        source = {"code": source_digest("components/baseline.py")}
         if version is not None:
             folder = workdir.model_dir(name) / str(version)
-            source = {"folder": str(folder), "digest": _model_digest(folder)}
+            source |= {"folder": str(folder), "digest": _model_digest(folder)}
         super().__init__(BaselineSpec(model=types.Channel(type=Model), **source))
 
 

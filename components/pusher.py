@@ -1,10 +1,11 @@
 """The Pusher. TFX's own copies in place, and pushes again what is already served."""
 
+import json
 from pathlib import Path
 
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
-from tfx.types.standard_artifacts import Examples, Model, ModelBlessing, PushedModel
+from tfx.types.standard_artifacts import Examples, Model, ModelBlessing, ModelRun, PushedModel
 from tfx.utils import path_utils
 
 from shelfsight.components.push import PUSHED, REFUSED, TRAINING_IMAGES, Candidate, push
@@ -19,6 +20,7 @@ from shelfsight.data.workdir import Workdir
 def Pusher(
     examples: InputArtifact[Examples],
     model: InputArtifact[Model],
+    model_run: InputArtifact[ModelRun],
     blessing: InputArtifact[ModelBlessing],
     report: InputArtifact[ModelReport],
     pushed_model: OutputArtifact[PushedModel],
@@ -54,6 +56,9 @@ def Pusher(
             pushed_model.set_string_custom_property("pushed_destination", str(destination))
     pushed_model.set_int_custom_property("pushed", int(verdict == PUSHED))
     pushed_model.set_string_custom_property("verdict", verdict)
+    # For the lineage: without --steps, the Trainer chooses the number.
+    history = json.loads(Path(model_run.uri, "history.json").read_bytes())
+    pushed_model.set_int_custom_property("steps", max(history["steps"]))
     if served := store.served_version(model_name):
         pushed_model.set_int_custom_property("served_version", served)
 

@@ -1,8 +1,12 @@
 """The user's Apache Beam options, on their way to the data and evaluation steps."""
 
 import argparse
+import io
 import re
 from collections.abc import Sequence
+from contextlib import redirect_stderr
+
+from shelfsight.data.errors import InputError
 
 LOCAL_RUNNERS = ("direct", "switchingdirect", "fnapi")
 
@@ -13,6 +17,24 @@ def check_beam_args(args: Sequence[str]) -> None:
             raise ValueError(f"must look like --option=value, not {arg!r}")
     if "dask" in _runner(args):
         raise ValueError("DaskRunner is refused, because it loses records and reports success")
+
+
+def ask_beam_about(args: Sequence[str]) -> None:
+    """Refuses what only Beam can judge, before a component has run."""
+    from apache_beam.options.pipeline_options import PipelineOptions
+    from apache_beam.runners import create_runner
+
+    try:
+        with redirect_stderr(io.StringIO()) as complaint:
+            runner = PipelineOptions(list(args)).get_all_options()["runner"]
+        if runner:
+            create_runner(runner)
+    except SystemExit:
+        raise InputError(
+            f"--beam-arg: {complaint.getvalue().rpartition('error: ')[2].strip()}"
+        ) from None
+    except (ValueError, ImportError) as error:
+        raise InputError(f"--beam-arg: {error}") from error
 
 
 def runs_on_this_machine(args: Sequence[str]) -> bool:

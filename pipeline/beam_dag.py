@@ -8,6 +8,11 @@ from contextvars import ContextVar
 from apache_beam.io.localfilesystem import LocalFileSystem
 from tfx.orchestration.beam.beam_dag_runner import BeamDagRunner, PipelineNodeAsDoFn
 from tfx.proto.orchestration import pipeline_pb2
+from tfx_bsl.coders import batch_util
+
+from shelfsight.components.beam_setup import use_local_runner
+
+PHOTOS_PER_BATCH = 16
 
 Hook = Callable[[str], AbstractContextManager[None]]
 
@@ -25,8 +30,16 @@ class _Runner(BeamDagRunner):
     _PIPELINE_NODE_DO_FN_CLS = _HookedNode
 
 
-def run_on_beam(pipeline: pipeline_pb2.Pipeline, around_each_component: Hook) -> None:
+def prepare_process() -> None:
+    """What a process must set before it launches a component. No option does any of this."""
+    use_local_runner()
+    # TFX's readers otherwise grow a batch to 1,000 records, which is gigabytes of photos.
+    batch_util._BATCH_SIZE_CAP = PHOTOS_PER_BATCH
     # Beam's own makes a path absolute, and its sinks then take a `[` in that for a pattern.
     LocalFileSystem.split = lambda _, path: os.path.split(os.path.normpath(path))
+
+
+def run_on_beam(pipeline: pipeline_pb2.Pipeline, around_each_component: Hook) -> None:
+    prepare_process()
     _hook.set(around_each_component)
     _Runner().run_with_ir(pipeline)

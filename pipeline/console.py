@@ -41,7 +41,9 @@ def print_result(run: dict[str, Any]) -> None:
     where = f"--workdir {shlex.quote(_short(workdir.root))}"
     serving = f"Version {served} stays served." if served else "No version is served."
     rows = [("mAP", _metrics(run["metrics"]))]
-    rows += _labelled("Gate", ["Passed." if run["blessed"] else "Refused.", *run["reasons"]])
+    # The reasons of a served model speak of the version that was served before it.
+    reasons = [] if run["verdict"] == ALREADY_SERVED else run["reasons"]
+    rows += _labelled("Gate", ["Passed." if run["blessed"] else "Refused.", *reasons])
     rows += _labelled("Note", run["notes"]) + _labelled("Try", run["advice"])
     pushed = {
         PUSHED: f"Version {version}, to {_short(workdir.model_dir(name) / str(version))}",
@@ -72,24 +74,19 @@ def print_runs(runs: list[dict[str, Any]]) -> None:
 
 
 def print_lineage(lineage: dict[str, Any]) -> None:
-    data, code, weights, baseline = (
-        lineage[key] for key in ("data", "code", "weights", "baseline")
-    )
+    data, code, weights = lineage["data"], lineage["code"], lineage["weights"]
     counts = f"{data['train_images']} train and {data['eval_images']} eval images"
     options = [f"{key}={value}" for key, value in lineage["options"].items() if value is not None]
     artifacts = [
         _short(artifact["path"]) + " (deleted)" * artifact["deleted"]
         for artifact in lineage["artifacts"].values()
     ]
-    compared = (
-        f"version {baseline['version']}: {_metrics(baseline['metrics'])}" if baseline else "none"
-    )
     _print_table(
         [
             ("Model", f"{lineage['name']}, version {lineage['version']}"),
             ("Run", f"{lineage['run_id']}, started {_local_time(lineage['started'])}"),
             ("Metrics", _metrics(lineage["metrics"])),
-            ("Baseline", compared),
+            *_labelled("Baseline", _baseline(lineage["baseline"])),
             ("Threshold", f"{lineage['score_threshold']:.3f}"),
             ("Data", data["folder"]),
             ("", f"{counts}, {data['boxes']} boxes, {len(data['skipped_files'])} files skipped"),
@@ -105,6 +102,16 @@ def print_lineage(lineage: dict[str, Any]) -> None:
             *_labelled("Artifacts", artifacts),
         ]
     )
+
+
+def _baseline(baseline: dict[str, Any] | None) -> list[str]:
+    if not baseline:
+        return ["none"]
+    lines = [f"version {baseline['version']}, on the same images: {_metrics(baseline['metrics'])}"]
+    if baseline["ap50"]:
+        new, served = baseline["compared"]["new"], baseline["compared"]["served"]
+        lines.append(f"the gate compared {new:.3f} with {served:.3f}, on the classes both know")
+    return lines
 
 
 def print_rollback(result: dict[str, Any]) -> None:

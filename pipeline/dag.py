@@ -10,11 +10,9 @@ from tfx.dsl.compiler import compiler, constants
 from tfx.orchestration.pipeline import Pipeline
 from tfx.orchestration.portable.runtime_parameter_utils import substitute_runtime_parameter
 from tfx.proto.orchestration import pipeline_pb2
-from tfx_bsl.coders import batch_util
 
 from shelfsight.components.anomaly_gate import AnomalyGate
 from shelfsight.components.baseline import Baseline
-from shelfsight.components.beam_setup import use_local_runner
 from shelfsight.components.evaluator import create_evaluator
 from shelfsight.components.example_gen import VocExampleGen
 from shelfsight.components.pusher import Pusher
@@ -23,17 +21,18 @@ from shelfsight.components.schema import SchemaGen, statistics_schema
 from shelfsight.components.versions import choose_baseline, recipe_of
 from shelfsight.data.annotation import Dataset
 from shelfsight.data.digests import source_digest
-from shelfsight.pipeline.beam_args import component_beam_args
+from shelfsight.pipeline.beam_args import ask_beam_about, component_beam_args
 from shelfsight.pipeline.config import RunConfig
 from shelfsight.pipeline.store import connection_config
 from shelfsight.trainer_module.config import trainer_config, transform_config
 
-PHOTOS_PER_BATCH = 16
 
-
-def create_pipeline(config: RunConfig, dataset: Dataset) -> Pipeline:
+def create_pipeline(
+    config: RunConfig, dataset: Dataset, training: dict[str, Any] | None = None
+) -> Pipeline:
+    """`training` stands in for the Trainer's config where only the graph is wanted, not weights."""
     workdir, name, options = config.workdir, config.name, config.training
-    training = trainer_config(options, workdir.checkpoints_dir(name))
+    training = training or trainer_config(options, workdir.checkpoints_dir(name))
     resizing = transform_config(options)
     class_count = len(dataset.classes)
     schema_code = source_digest("components/schema.py", "data/record_keys.py", "data/limits.py")
@@ -87,6 +86,7 @@ def create_pipeline(config: RunConfig, dataset: Dataset) -> Pipeline:
     pusher = Pusher(
         examples=examples,
         model=model,
+        model_run=trainer.outputs["model_run"],
         blessing=evaluator.outputs["blessing"],
         report=report.outputs["report"],
         baseline_model=served,
@@ -110,11 +110,9 @@ def create_pipeline(config: RunConfig, dataset: Dataset) -> Pipeline:
 
 
 def compile_run(config: RunConfig, dataset: Dataset) -> pipeline_pb2.Pipeline:
-    """The pipeline in the form that launchers take, with this process set up to launch it."""
-    use_local_runner()
-    # TFX's readers otherwise grow a batch to 1,000 records, gigabytes of photos, and no
-    # component has an option for it.
-    batch_util._BATCH_SIZE_CAP = PHOTOS_PER_BATCH
+    """The pipeline in the form that launchers take, with the run's id put in."""
+    if config.beam_args:
+        ask_beam_about(config.beam_args)
     compiled = compiler.Compiler().compile(create_pipeline(config, dataset))
     substitute_runtime_parameter(
         compiled, {constants.PIPELINE_RUN_ID_PARAMETER_NAME: config.run_id}

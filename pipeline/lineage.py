@@ -31,7 +31,7 @@ def read_lineage(workdir: Workdir, name: str | None, version: int) -> dict[str, 
             "classes": list(run.summary["classes"]),
             "skipped_files": json.loads(examples["skipped_files"]),
         },
-        "options": json.loads(facts["options"]),
+        "options": json.loads(facts["options"]) | {"steps": run.push["steps"]},
         "code": {
             "shelfsight": facts["shelfsight"],
             "digest": facts["code"],

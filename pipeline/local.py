@@ -28,7 +28,7 @@ from shelfsight.trainer_module.config import trainer_config
 
 
 def run_pipeline(config: RunConfig) -> dict[str, Any]:
-    dataset = _check_input(config)
+    dataset = check_input(config)
     config.workdir.create()
     display = Display()
     with run_lock(config.workdir, config.name), _stop_signals() as stop:
@@ -48,7 +48,7 @@ def run_pipeline(config: RunConfig) -> dict[str, Any]:
     return read_run(config.workdir, config.run_id)
 
 
-def _check_input(config: RunConfig) -> Dataset:
+def check_input(config: RunConfig) -> Dataset:
     """Refuses all that can be refused before anything is written, and before TFX is imported."""
     connection_config(config.workdir)
     config.workdir.check_format()
@@ -75,12 +75,12 @@ def _run_components(config: RunConfig, dataset: Dataset, display: Display, stop:
             yield
         display.finish(**read_run(config.workdir, config.run_id)["components"][component])
 
-    with _from_inside_workdir(config) as inside:
+    with from_inside_workdir(config) as inside:
         run_on_beam(compile_run(inside, dataset), around)
 
 
 @contextmanager
-def _from_inside_workdir(config: RunConfig) -> Iterator[RunConfig]:
+def from_inside_workdir(config: RunConfig) -> Iterator[RunConfig]:
     """Gives TFX relative paths, unless Beam's workers are elsewhere.
 
     A moved or copied work folder then keeps its cache and its history, and Beam and TensorFlow
