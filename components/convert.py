@@ -20,7 +20,7 @@ _OWN_FILES = rf"{CLASSES_FILE}|{MANIFEST_FILE}|\w+\.unfinished|Split-\w+/\w+-\d+
 def convert_folder(data: Path, folder: Path, skip_invalid: bool) -> dict[str, Any]:
     """The records are not compressed, since TF-Slim and tf.data expect that by default."""
     require_outside(folder, data)
-    dataset = read_dataset(data)
+    dataset = read_dataset(data, show_progress=True)
     require_readable(dataset, skip_invalid)
     clear_own_files(folder, _LOG, _OWN_FILES)
     with log_to(folder / _LOG):

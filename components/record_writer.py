@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import apache_beam as beam
 import tensorflow as tf
@@ -19,6 +20,7 @@ from shelfsight.data.manifest import manifest_files
 
 SPLITS = ("train", "eval")
 IMAGES_PER_SHARD = 256
+PIXELS_PER_SHARD = 400_000_000  # About 100 MB of photos.
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ def write_records(
         _ = (
             pipeline
             | "PlanShards" >> beam.Create(shards)
-            | "WriteShards" >> beam.Map(write_shard, root, labels)
+            | "WriteShards" >> beam.Map(write_shard, root, folder, labels)
         )
     for shard in shards:
         _verify(shard, root)
@@ -61,17 +63,16 @@ def plan_shards(dataset: Dataset, folder: str, gzip: bool) -> Iterator[Shard]:
         # File names often follow the class. The hash mixes them, and the same way in every run.
         images = [image for image in dataset.images if image.split == split]
         images.sort(key=lambda image: image.sha256)
-        count = math.ceil(len(images) / IMAGES_PER_SHARD)
+        pixels = sum(image.width * image.height for image in images)
+        count = math.ceil(max(len(images) / IMAGES_PER_SHARD, pixels / PIXELS_PER_SHARD))
         for index in range(count):
             name = f"{split}-{index:05}-of-{count:05}.tfrecord{'.gz' if gzip else ''}"
             yield Shard(FileSystems.join(folder, f"Split-{split}", name), (*images[index::count],))
 
 
-def write_shard(shard: Shard, root: Path, labels: dict[str, int]) -> None:
+def write_shard(shard: Shard, root: Path, folder: str, labels: dict[str, int]) -> None:
     # A runner may try a shard twice, so it gets its name when whole.
-    unfinished = FileSystems.join(
-        FileSystems.split(FileSystems.split(shard.path)[0])[0], f"{uuid.uuid4().hex}.unfinished"
-    )
+    unfinished = FileSystems.join(folder, f"{uuid.uuid4().hex}.unfinished")
     # TFX expects gzip, but the images are compressed already.
     options = tf.io.TFRecordOptions(shard.compression, compression_level=0)
     with tf.io.TFRecordWriter(unfinished, options) as writer:
@@ -105,7 +106,7 @@ def to_example(image: LabelledImage, content: bytes, labels: dict[str, int]) -> 
         keys.XMAX: [item.box[2] / image.width for item in objects],
         keys.YMAX: [item.box[3] / image.height for item in objects],
     }
-    kinds = {"bytes_list": texts, "int64_list": integers, "float_list": fractions}
+    kinds: dict[str, Any] = {"bytes_list": texts, "int64_list": integers, "float_list": fractions}
     features = {
         key: tf.train.Feature(**{kind: {"value": values}})
         for kind, lists in kinds.items()
@@ -116,7 +117,8 @@ def to_example(image: LabelledImage, content: bytes, labels: dict[str, int]) -> 
 
 def _read_unchanged(root: Path, image: LabelledImage) -> bytes | None:
     try:
-        content = (root / image.file).read_bytes()
+        with FileSystems.open(str(root / image.file)) as file:
+            content = file.read()
     except OSError:
         return None
     return content if hashlib.sha256(content).hexdigest() == image.sha256 else None

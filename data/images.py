@@ -1,6 +1,7 @@
 """Any image file as the upright RGB picture that a viewer shows."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, JpegImagePlugin
+from PIL import ExifTags, Image
 
 from shelfsight.data.errors import InputError
 from shelfsight.data.limits import MAX_PIXELS
@@ -22,7 +23,7 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 # Pillow only recognises these, or hands them to another program.
 _NOT_DECODED = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
-_FORMATS = [name for name in Image.ID if name not in _NOT_DECODED]
+_FORMATS = [name for name in dict.fromkeys(["JPEG", "PNG", *Image.ID]) if name not in _NOT_DECODED]
 _JPEG_FORMATS = ("JPEG", "MPO")  # MPO is a phone's JPEG with more pictures appended.
 IMAGE_SUFFIXES = frozenset(
     suffix for suffix, name in Image.registered_extensions().items() if name in _FORMATS
@@ -37,6 +38,8 @@ _TO_UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_JPEG_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")
+_PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 _LOSSLESS_UP_TO_PIXELS = 1_000_000  # A phone photo would be 20 MB as a PNG.
 _TOO_LARGE = f"has more than {MAX_PIXELS // 10**6} megapixels, the limit"
 
@@ -124,12 +127,11 @@ def _decoding(content: bytes) -> Iterator[Image.Image]:
 
 
 def _orientation(image: Image.Image) -> int:
-    # Pillow would fall back on XMP's orientation, which browsers and labelling tools ignore.
-    image.info.pop("xmp", None)
     if image.format == "PNG":
         image.load()  # Its metadata may follow the pixels.
-        image.info.pop("xmp", None)
-        image.info.pop("XML:com.adobe.xmp", None)
+    # Pillow would fall back on XMP's orientation, which browsers and labelling tools ignore.
+    for key in ("xmp", "XML:com.adobe.xmp"):
+        image.info.pop(key, None)
     with suppress(Exception):  # Viewers show a photo with broken EXIF as it is stored.
         if (value := image.getexif().get(ExifTags.Base.Orientation)) in _TO_UPRIGHT:
             return int(value)
@@ -165,11 +167,8 @@ def _to_eight_bits(image: Image.Image) -> Image.Image:
 def _tensorflow_reads_alike(image: Image.Image, content: bytes) -> bool:
     """TensorFlow ignores orientation, drops alpha, and refuses flaws that Pillow forgives."""
     if image.format in _JPEG_FORMATS:
-        with _decoding(content) as trial:
-            trial.draft(None, (1, 1))
-            trial.load()
-        plain = image.mode in ("RGB", "L") and _orientation(image) == 1
-        return plain and _has_end(content)
+        open_preview(content, 1)  # Raises if it is damaged.
+        return image.mode in ("RGB", "L") and _orientation(image) == 1 and _has_end(content)
     if image.format != "PNG" or _orientation(image) != 1:
         return False
     if image.has_transparency_data and image.convert("RGBA").getchannel("A").getextrema()[0] != 255:
@@ -178,11 +177,14 @@ def _tensorflow_reads_alike(image: Image.Image, content: bytes) -> bool:
         Image.open(io.BytesIO(content)).verify()
     except (OSError, SyntaxError):
         return False
-    return b"IEND\xaeB`\x82" in content
+    return _PNG_END in content
 
 
 def _has_end(jpeg: bytes) -> bool:
-    """Whether the main picture, and not just its thumbnail, has an end marker."""
-    file = io.BytesIO(jpeg)
-    JpegImagePlugin.JpegImageFile(file)  # Reads up to the first scan.
-    return jpeg.find(b"\xff\xd9", file.tell()) >= 0
+    """Whether the segments lead to an end marker. That of a thumbnail, within one, is not it."""
+    at = 2
+    while marker := _JPEG_MARKER.search(jpeg, at):
+        if marker[0] == b"\xff\xd9":
+            return True
+        at = marker.end() + int.from_bytes(jpeg[marker.end() : marker.end() + 2], "big")
+    return False

@@ -99,6 +99,8 @@ KEPT_KINDS = {
     "png": lambda: encode(picture(), "PNG"),
     "png-opaque-rgba": lambda: encode(picture().convert("RGBA"), "PNG"),
     "png-palette": lambda: encode(picture().quantize(4), "PNG"),
+    "png-palette-8-bit": lambda: encode(picture().quantize(4), "PNG", bits=8),
+    "grey-png-palette": lambda: encode(picture().convert("L").quantize(2), "PNG"),
     "png-animated": lambda: encode(picture(), "PNG", save_all=True, append_images=[scene(0)]),
     "grey-png-16-bit": lambda: encode(_deep_grey(np.uint16, 257), "PNG"),
 }

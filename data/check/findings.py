@@ -15,7 +15,7 @@ from shelfsight.data.voc.requirements import obstacles
 def check_folder(data: Path, report: Path | None, input_size: int) -> dict[str, Any]:
     if report:
         require_outside(report, data)
-    dataset = read_dataset(data)
+    dataset = read_dataset(data, show_progress=True)
     if report:
         from shelfsight.data.check.report import render_report  # Jinja would slow the start.
 

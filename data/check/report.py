@@ -16,6 +16,7 @@ from shelfsight.data.check.findings import count_splits
 from shelfsight.data.drawing import data_uri, draw_boxes
 from shelfsight.data.images import ImageError, open_preview
 from shelfsight.data.terminal import printable
+from shelfsight.data.web_fonts import font_face_rules
 
 GALLERY_IMAGES = 30
 PICTURE_SIDE = 440
@@ -35,7 +36,7 @@ def render_report(dataset: Dataset, input_size: int) -> str:
     by_file = defaultdict(list)
     for problem in sorted(dataset.problems, key=lambda problem: problem.severity):
         by_file[problem.file].append(problem)
-    return templates.get_template("report.html").render(
+    page = templates.get_template("report.html").render(
         name=dataset.root.resolve().name,
         dataset=dataset,
         classes=dataset.classes,
@@ -48,6 +49,7 @@ def render_report(dataset: Dataset, input_size: int) -> str:
         gallery=list(_pictures(dataset.root, choose_gallery(dataset))),
         problems=by_file,
     )
+    return page.replace("<style>", f"<style>{font_face_rules(page)}", 1)
 
 
 def box_sizes(dataset: Dataset, input_size: int) -> dict[str, list[float]]:

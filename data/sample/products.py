@@ -59,8 +59,8 @@ def shoes(pen: Pen, random: Random, main: Colour, accent: Colour) -> None:
 
 def watch(pen: Pen, random: Random, main: Colour, accent: Colour) -> None:
     pen.box(main, 37, 2, 63, 98, radius=6)
-    for y in (81, 87, 93):
-        pen.oval(shade(main), 50, y, 1.5)
+    for hole in (81, 87, 93):
+        pen.oval(shade(main), 50, hole, 1.5)
     pen.box(METAL, 35, 5, 65, 11, radius=2)
     pen.box(METAL, 72, 45, 81, 55, radius=2)
     pen.oval(random.choice([METAL, accent]), 50, 50, 26)

@@ -52,7 +52,6 @@ def fit_objects(
 
     fitted = []
     for item in labels.objects:
-        which = f"({item.name} at {', '.join(f'{corner:g}' for corner in item.box)})"
         x0, y0, x1, y1 = box = _ordered(item.box)
         if stated != size:
             x0, x1 = x0 * width / stated[0], x1 * width / stated[0]
@@ -60,12 +59,12 @@ def fit_objects(
         inside = (max(0.0, x0), max(0.0, y0), min(x1, float(width)), min(y1, float(height)))
         # Narrower boxes have no width left in the records' 32-bit fractions.
         if inside[2] - inside[0] < width * 1e-6 or inside[3] - inside[1] < height * 1e-6:
-            warn(f"has a box left out, with no area inside the image {which}")
+            warn(f"has a box left out, with no area inside the image ({_describe(item)})")
             continue
         if box != item.box:
-            warn(f"has a box with swapped corners, now in order {which}")
+            warn(f"has a box with swapped corners, now in order ({_describe(item)})")
         if inside != (x0, y0, x1, y1):
-            warn(f"has a box clipped to the image {which}")
+            warn(f"has a box clipped to the image ({_describe(item)})")
         fitted.append(replace(item, box=_turned(inside, photo) if frame == "stored" else inside))
     return fitted
 
@@ -103,6 +102,10 @@ def _same_shape(one: Size, other: Size) -> bool:
     long, short = (0, 1) if large[0] >= large[1] else (1, 0)
     expected = large[short] * small[long] / large[long]
     return abs(expected - small[short]) <= min(1.5, expected / 20)
+
+
+def _describe(item: LabelledObject) -> str:
+    return f"{item.name} at {', '.join(f'{corner:g}' for corner in item.box)}"
 
 
 def _show(size: Size) -> str:

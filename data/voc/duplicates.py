@@ -4,16 +4,17 @@ Tiny grey copies are compared by their edges, which size, exposure and compressi
 Each photo's closest match is then compared again, slightly shifted and zoomed, as in a burst.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 _KEPT_SIDE, _COMPARED_SIDE = 32, 16
 _MARGIN = 3
-_WORTH_ALIGNING, _ALIKE = 0.5, 0.92
-_ROWS_AT_ONCE = 256
+_NUDGES = list(product((-1.2, -0.6, 0, 0.6, 1.2), (-1.2, -0.6, 0, 0.6, 1.2), (-1, 0, 1)))
+_WORTH_ALIGNING, _ALIKE = 0.5, 0.94
+_ROWS_AT_ONCE = 500
 
 
 def fingerprint(image: Image.Image) -> bytes:
@@ -24,34 +25,39 @@ def find_near_duplicates(queries: Sequence[bytes], known: Sequence[bytes]) -> di
     """Maps an index in `queries` to that of the known fingerprint which it nearly repeats."""
     if not known:
         return {}
-    known_edges = np.stack([_edges(_to_image(other)) for other in known])
+    starts = range(0, len(known), _ROWS_AT_ONCE)
+    known_edges = np.vstack([_edges(_to_greys(known, start)) for start in starts])
     found = {}
     for start in range(0, len(queries), _ROWS_AT_ONCE):
-        images = [_to_image(query) for query in queries[start : start + _ROWS_AT_ONCE]]
-        for views in (list(map(ImageOps.mirror, images)), images):
-            likeness = np.stack(list(map(_edges, views))) @ known_edges.T
-            for row, closest in enumerate(likeness.argmax(axis=1)):
-                if likeness[row, closest] >= _WORTH_ALIGNING and any(
-                    aligned @ known_edges[closest] >= _ALIKE for aligned in _nudged(views[row])
-                ):
-                    found[start + row] = int(closest)
+        greys = _to_greys(queries, start)
+        for views in (greys[:, :, ::-1], greys):  # Mirrored too, as augmented copies are.
+            likeness = _edges(views) @ known_edges.T
+            rows = np.flatnonzero(likeness.max(axis=1) >= _WORTH_ALIGNING)
+            closest = likeness[rows].argmax(axis=1)
+            one, other = views[rows], known_edges[closest]
+            aligned = [(_edges(one, *nudge) * other).sum(axis=1) for nudge in _NUDGES]
+            alike = np.max(aligned, axis=0) >= _ALIKE
+            found |= zip((start + rows[alike]).tolist(), closest[alike].tolist(), strict=True)
     return found
 
 
-def _to_image(kept: bytes) -> Image.Image:
-    return Image.frombytes("L", (_KEPT_SIDE,) * 2, kept)
+def _to_greys(fingerprints: Sequence[bytes], start: int) -> np.ndarray:
+    joined = np.frombuffer(b"".join(fingerprints[start : start + _ROWS_AT_ONCE]), np.uint8)
+    greys = joined.reshape(-1, _KEPT_SIDE, _KEPT_SIDE).astype(np.float32)
+    return greys - greys[:, :1, :1]  # So that a blank picture has no edges, not rounding errors.
 
 
-def _nudged(image: Image.Image) -> Iterator[np.ndarray]:
-    for x, y, zoom in product((0, -1, 1), repeat=3):
-        yield _edges(image, x, y, zoom)
+def _edges(greys: np.ndarray, x: float = 0, y: float = 0, zoom: float = 0) -> np.ndarray:
+    """For each picture, the steps between neighbouring pixels in its middle, as a unit vector."""
+    middle = _resampling(y, zoom) @ greys @ _resampling(x, zoom).T
+    count = _COMPARED_SIDE * (_COMPARED_SIDE - 1)
+    steps = np.hstack([np.diff(middle, axis=axis).reshape(-1, count) for axis in (1, 2)])
+    return steps / np.maximum(np.linalg.norm(steps, axis=1, keepdims=True), 1e-6)
 
 
-def _edges(image: Image.Image, x: int = 0, y: int = 0, zoom: int = 0) -> np.ndarray:
-    """The steps between neighbouring pixels in the middle of the picture, as a unit vector."""
-    near, far = _MARGIN + zoom, _KEPT_SIDE - _MARGIN - zoom
-    window = (near + x, near + y, far + x, far + y)
-    middle = image.resize((_COMPARED_SIDE,) * 2, Image.Resampling.BILINEAR, window)
-    grey = np.asarray(middle, np.float32)
-    steps = np.append(grey[1:] - grey[:-1], grey[:, 1:] - grey[:, :-1])
-    return steps / max(float(np.linalg.norm(steps)), 1e-6)
+def _resampling(shift: float, zoom: float) -> np.ndarray:
+    """The matrix that crops and shrinks one axis, with a triangle filter."""
+    step = (_KEPT_SIDE - 2 * (_MARGIN + zoom)) / _COMPARED_SIDE
+    centres = _MARGIN + zoom + shift + step * (np.arange(_COMPARED_SIDE) + 0.5)
+    weights = np.maximum(0, step - np.abs(centres[:, None] - (np.arange(_KEPT_SIDE) + 0.5)))
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

@@ -32,7 +32,7 @@ def some(items: Sequence[object], most: int = 3) -> str:
 
 def group_by_cause(problems: Iterable[Problem]) -> dict[tuple[str, str], list[tuple[str, str]]]:
     """Maps (severity, cause) to (file, particulars), errors first."""
-    groups = defaultdict(list)
+    groups: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
     for problem in sorted(problems, key=lambda problem: problem.severity):
         cause, _, particulars = problem.message.partition(" (")
         groups[problem.severity, cause].append((problem.file, particulars.removesuffix(")")))

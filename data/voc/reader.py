@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from rich.progress import track
+
 from shelfsight.data.annotation import Dataset, LabelledImage, LabelledObject, Split
 from shelfsight.data.errors import InputError
+from shelfsight.data.terminal import err
 from shelfsight.data.voc.boxes import Frame, find_frame, fit_objects
 from shelfsight.data.voc.class_names import choose_spellings
 from shelfsight.data.voc.duplicates import find_near_duplicates
@@ -32,7 +35,7 @@ class _Reading:
     objects: list[LabelledObject]
 
 
-def read_dataset(root: Path) -> Dataset:
+def read_dataset(root: Path, show_progress: bool = False) -> Dataset:
     """Reads every label and decodes every image, and keeps no pixels. Writes nothing."""
     if not root.is_dir():
         raise InputError(f"{root} {'is not a folder' if root.exists() else 'does not exist'}.")
@@ -42,7 +45,12 @@ def read_dataset(root: Path) -> Dataset:
     splits = assign_splits(pairs, read_split_lists(root, files, pairs, problems), problems)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
         found = threads.map(partial(_read_pair, root, problems), splits, splits.values())
-        readings = sorted(filter(None, found), key=lambda reading: str(reading.pair.image))
+        if show_progress and err.is_terminal:
+            found = iter(track(found, "Reading", len(splits), console=err, transient=True))
+        try:
+            readings = sorted(filter(None, found), key=lambda reading: str(reading.pair.image))
+        finally:
+            threads.shutdown(cancel_futures=True)  # Ctrl-C need not wait for the rest.
 
     _unify_names(readings, problems)
     _warn_of_unsure_frames(readings, problems)

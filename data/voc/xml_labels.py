@@ -127,7 +127,7 @@ def _flag(text: str) -> bool | None:
 def _clean_name(text: str) -> str:
     """One line, so that the class list can hold one name a line."""
     name = re.sub(r"\s*[\t\n\r\x85\u2028\u2029]\s*", " ", text.strip(_INVISIBLE).strip())
-    return unicodedata.normalize("NFC", name)
+    return unicodedata.normalize("NFC", name.replace("\xa0", " "))
 
 
 def _text(children: Children, tag: str) -> str:

@@ -3,15 +3,16 @@ import io
 import json
 import os
 import resource
+import runpy
 import subprocess
-import sys
 
 import lxml.html
 import pytest
 from PIL import Image
-from support import COMMAND, shelfsight
+from support import shelfsight
 from voc_support import encode, labelled, png_claiming, snapshot, tag, turned, write, xml
 
+from shelfsight.cli import main
 from shelfsight.data.check import check_folder
 from shelfsight.data.check.report import GALLERY_IMAGES, choose_gallery, render_report
 from shelfsight.data.drawing import class_colour
@@ -123,7 +124,16 @@ def test_the_page_is_not_written_into_the_data(tmp_path):
     assert snapshot(tmp_path) == before
 
 
-def test_the_reference_folders(shared):
-    checker = [sys.executable, "-B", shared / "voc-cases/cases.py", "--command", COMMAND]
-    done = subprocess.run(checker, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+def test_the_reference_folders(shared, tmp_path, monkeypatch, capsys):
+    def run_in_this_process(command, **_):  # Saves 35 starts of Python.
+        with pytest.raises(SystemExit) as stopped:
+            main(command[1:])
+        return subprocess.CompletedProcess(command, stopped.value.code or 0, *capsys.readouterr())
+
+    cases = runpy.run_path(str(shared / "voc-cases/cases.py"))
+    monkeypatch.setattr(subprocess, "run", run_in_this_process)
+    faults = {}
+    for name, (write_case, want) in cases["CASES"].items():
+        write_case(tmp_path / name)
+        faults[name] = cases["fault"](tmp_path / name, want, "shelfsight")
+    assert len(faults) >= 35 and {name: fault for name, fault in faults.items() if fault} == {}

@@ -67,6 +67,7 @@ def test_forms_with_one_reading(tmp_path, form):
         (xml(tag("&#38795;&#x5B50; &amp; &lt;b&gt;")), "鞋子 & <b>"),
         (xml(tag("cafe\u0301")), "café"),
         (xml(tag("tea\r\n   cup")), "tea cup"),
+        (xml(tag("tea\xa0cup")), "tea cup"),
     ],
 )
 def test_names_in_any_encoding(tmp_path, content, name):
