@@ -27,7 +27,7 @@ def find_near_duplicates(queries: Sequence[bytes], known: Sequence[bytes]) -> di
         return {}
     starts = range(0, len(known), _ROWS_AT_ONCE)
     known_edges = np.vstack([_edges(_to_greys(known, start)) for start in starts])
-    found = {}
+    found: dict[int, int] = {}
     for start in range(0, len(queries), _ROWS_AT_ONCE):
         greys = _to_greys(queries, start)
         for views in (greys[:, :, ::-1], greys):  # Mirrored too, as augmented copies are.

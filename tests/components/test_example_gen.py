@@ -35,9 +35,9 @@ from shelfsight.transforms.decoding import decode_and_resize
 INPUT_SIZE = 80
 
 
-@tf.function
-def decode(content):
-    return decode_and_resize(content, 64, "bilinear")
+@pytest.fixture(scope="module")
+def decode():
+    return tf.function(lambda content: decode_and_resize(content, 64, "bilinear"))
 
 
 def run(folder, *components):
@@ -116,7 +116,7 @@ def test_the_trainer_gets_the_same_pixels_and_boxes_from_each_kind_of_image(tmp_
 @pytest.mark.parametrize(
     "options", [{"format": "JPEG"}, {"format": "JPEG", "progressive": True}, {"format": "PNG"}]
 )
-def test_a_flawed_image_that_the_reader_accepts_never_stops_transform(options):
+def test_a_flawed_image_that_the_reader_accepts_never_stops_transform(decode, options):
     chance, whole, accepted = random.Random(0), encode(scene(0), **options), 0
     for _ in range(250):
         at = chance.choice([chance.randrange(reach) for reach in (40, 700, len(whole))])
