@@ -1,0 +1,26 @@
+"""What the first step of a run leaves in its folder for the others."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+from shelfsight.kubeflow.cluster import Cluster
+from shelfsight.pipeline.config import RunConfig
+
+_FILE = "plan.json"
+
+
+class Plan(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    config: RunConfig
+    cluster: Cluster
+    pipeline: bytes  # As TFX compiled it, with the digests of the data and the served model.
+
+    def write(self) -> None:
+        self.config.run_dir.mkdir(parents=True, exist_ok=True)
+        (self.config.run_dir / _FILE).write_text(self.model_dump_json(), encoding="utf-8")
+
+    @classmethod
+    def read(cls, run_dir: Path | str) -> "Plan":
+        return cls.model_validate_json(Path(run_dir, _FILE).read_bytes())

@@ -1,0 +1,78 @@
+"""The functions that KFP runs. It copies each one's source alone, so each has its own imports.
+
+A task hands the run's folder to the next. KFP's own id for a run is only filled in from 2.5 on.
+"""
+
+from kfp.dsl import HTML, ClassificationMetrics, Markdown, Metrics, Output
+
+
+def start(
+    cluster: str,
+    data: str,
+    name: str,
+    model: str,
+    steps: int,
+    batch_size: int,
+    workers: int,
+    min_map: float,
+    options: dict,
+) -> str:
+    """Checks and digests the data, and fixes the plan that the other steps follow."""
+    from shelfsight.kubeflow.steps import start_run
+
+    fields = {"name": name, "model": model, "steps": steps, "batch_size": batch_size}
+    return start_run(cluster, data, fields | {"workers": workers, "min_map": min_map}, options)
+
+
+def plain_node(run: str, node: str) -> str:
+    """Launches one TFX component."""
+    from shelfsight.kubeflow.steps import launch_node
+
+    launch_node(run, node)
+    return run
+
+
+def data_node(run: str, node: str, data_report: Output[HTML]) -> str:
+    """Writes the records, and shows what the data holds."""
+    from shelfsight.kubeflow.steps import launch_node
+    from shelfsight.kubeflow.views import show_data
+
+    launch_node(run, node)
+    show_data(run, data_report)
+    return run
+
+
+def report_node(
+    run: str,
+    node: str,
+    metrics: Output[Metrics],
+    confusion_matrix: Output[ClassificationMetrics],
+    report: Output[HTML],
+) -> str:
+    """Shows the evaluation, also of a refused model."""
+    from shelfsight.kubeflow.steps import launch_node
+    from shelfsight.kubeflow.views import show_evaluation
+
+    launch_node(run, node)
+    show_evaluation(run, metrics, confusion_matrix, report)
+    return run
+
+
+def push_node(run: str, node: str, verdict: Output[Markdown]) -> str:
+    """Pushes a blessed model, and says what became of it."""
+    from shelfsight.kubeflow.steps import launch_node
+    from shelfsight.kubeflow.views import show_verdict
+
+    launch_node(run, node)
+    show_verdict(run, verdict)
+    return run
+
+
+def gate_verdict(run: str) -> None:
+    """Fails if the gate refused the model. It is a step apart, as a failed one shows no output."""
+    from shelfsight.kubeflow.steps import conclude_run
+
+    conclude_run(run)
+
+
+SHOWING = {"VocExampleGen": data_node, "Report": report_node, "Pusher": push_node}
