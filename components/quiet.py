@@ -24,7 +24,7 @@ def log_to(path: Path) -> Iterator[None]:
         stack.callback(setattr, err, "file", None)
         for descriptor in (STDOUT, STDERR):
             stack.enter_context(_redirect(descriptor, log.fileno()))
-        stack.enter_context(_warnings_only())
+        stack.enter_context(_log_warnings(path))
         stack.callback(atexit.register, _silence_teardown)
         yield
 
@@ -55,9 +55,9 @@ def _flush() -> None:
 
 
 @contextmanager
-def _warnings_only() -> Iterator[None]:
-    # At INFO, TFX logs its connection to ML Metadata with the password.
-    handler = logging.StreamHandler()
+def _log_warnings(path: Path) -> Iterator[None]:
+    # No less than warnings: at INFO, TFX logs its connection to ML Metadata, with the password.
+    handler = logging.FileHandler(path.absolute(), encoding="utf-8", errors="backslashreplace")
     handler.setLevel(logging.WARNING)
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     logging.root.addHandler(handler)
@@ -65,3 +65,5 @@ def _warnings_only() -> Iterator[None]:
         yield
     finally:
         logging.root.removeHandler(handler)
+        with suppress(OSError):
+            handler.close()

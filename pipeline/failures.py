@@ -18,7 +18,7 @@ def explain(error: BaseException, config: RunConfig, step: str) -> ShelfsightErr
     if full := next(filter(None, (DISK_FULL.search(str(cause)) for cause in causes)), None):
         return ShelfsightError(
             f"The disk is full: {step} can't write to {config.workdir.root} ({full[0]}). "
-            "The served model is untouched. Free some space, as with `shelfsight prune`, "
+            "The served model is intact. Free some space, as with `shelfsight prune`, "
             "and run the same command again."
         )
     for cause in causes:

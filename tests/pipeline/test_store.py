@@ -1,0 +1,77 @@
+import logging
+import subprocess
+import sys
+
+import pytest
+from mysql_support import mariadb
+from pipeline_support import scripted_run, write_shop
+
+from shelfsight.data.errors import InputError, ShelfsightError
+from shelfsight.data.workdir import Workdir
+from shelfsight.pipeline.history import list_runs
+from shelfsight.pipeline.lineage import read_lineage
+from shelfsight.pipeline.store import connection_config
+
+URL, PASSWORD = "SHELFSIGHT_METADATA_URL", "SHELFSIGHT_METADATA_PASSWORD"
+
+
+@pytest.mark.parametrize(
+    "url", ["mysql://me:secret@127.0.0.1/db", "mysql://me:secret/db", "secret", "mysql://127.0.0.1"]
+)
+def test_a_wrong_address_is_refused_without_being_repeated(tmp_path, monkeypatch, url):
+    monkeypatch.setenv(URL, url)
+    with pytest.raises(InputError, match=f"{URL} must look like") as caught:
+        connection_config(Workdir(tmp_path))
+    assert "secret" not in str(caught.value)
+
+
+def test_reading_history_makes_no_store(tmp_path):
+    with pytest.raises(InputError, match="holds no run"):
+        list_runs(Workdir(tmp_path), None)
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_local_run_on_mysql_writes_the_password_nowhere(tmp_path, monkeypatch, caplog):
+    caplog.set_level(logging.INFO)
+    caplog.set_level(logging.INFO, "absl")
+    workdir = Workdir(tmp_path / "work")
+    with mariadb() as variables:
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        result = scripted_run(write_shop(tmp_path / "货架"), workdir.root, seed=2)
+        assert list_runs(workdir, None) == [result]
+        assert read_lineage(workdir, None, 1)["data"]["folder"] == str(tmp_path / "货架")
+
+        monkeypatch.setenv(PASSWORD, "mistyped")
+        with pytest.raises(
+            ShelfsightError, match="ML Metadata at 127.0.0.1:.* can't be opened"
+        ) as caught:
+            list_runs(workdir, None)
+    assert "mistyped" not in str(caught.value)
+    assert not workdir.metadata.exists()
+    assert variables[PASSWORD] in caplog.text  # TFX does log it, to whoever listens at INFO.
+    files = [file for file in workdir.root.rglob("*") if file.is_file()]
+    assert not [file for file in files if variables[PASSWORD].encode() in file.read_bytes()]
+
+
+BEGIN_RUNS = """
+import sys
+from pathlib import Path
+from shelfsight.pipeline.config import load_config
+from shelfsight.pipeline.record import begin_run
+
+print(flush=True), input()
+for _ in range(10):
+    begin_run(load_config(Path(), Path(), None, {"name": sys.argv[1]}), local=True)
+"""
+
+
+def test_processes_that_start_at_once_share_a_new_sqlite_file(tmp_path):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0, "cwd": tmp_path}
+    processes = [subprocess.Popen([sys.executable, "-c", BEGIN_RUNS, n], **pipes) for n in "abc"]
+    for process in processes:
+        process.stdout.readline()
+    for process in processes:
+        process.stdin.write(b"\n")
+    assert [process.wait() for process in processes] == [0, 0, 0]
+    assert sorted(run["name"] for run in list_runs(Workdir(tmp_path), None)) == sorted("abc" * 10)
