@@ -123,8 +123,8 @@ class Client:
         return Prediction(width, height, self.name, version, own_threshold, tuple(detections))
 
 
-def served_names(server: str, timeout: float = 10.0) -> list[str] | None:
-    """The server's models, or None where it does not say, as stock TF Serving doesn't."""
+def served_names(server: str, timeout: float = 10.0) -> list[str]:
+    """The server's models. Stock TF Serving names none."""
     with _open_channel(server) as channel:
         try:
             _predict(channel, wire.PredictRequest(), timeout)
@@ -132,7 +132,7 @@ def served_names(server: str, timeout: float = 10.0) -> list[str] | None:
             if error.code() != grpc.StatusCode.INVALID_ARGUMENT:
                 raise _explain(error, server, "") from None
             return _names_in(error)
-    return None
+    return []
 
 
 def _open_channel(server: str) -> grpc.Channel:
@@ -159,8 +159,8 @@ def _within_size_limit(content: bytes) -> bytes:
     return smaller.getvalue()
 
 
-def _names_in(error: grpc.RpcError) -> list[str] | None:
-    return json.loads(dict(error.trailing_metadata() or ()).get(wire.MODELS_KEY, "null"))
+def _names_in(error: grpc.RpcError) -> list[str]:
+    return json.loads(dict(error.trailing_metadata() or ()).get(wire.MODELS_KEY, "[]"))
 
 
 def _explain(error: grpc.RpcError, server: str, name: str) -> ShelfsightError:

@@ -9,9 +9,7 @@ def connect(server: str, name: str | None, workdir: Workdir) -> Client:
     """Without a name: the server's only model or, if it can't list them, the work folder's."""
     if name:
         return Client(server, name)
-    names = served_names(server)
-    if names is None:
-        names = workdir.names()
+    names = served_names(server) or workdir.names()
     if not names:
         raise InputError(
             f"The server at {server} names no model, and {workdir.root} holds none. "

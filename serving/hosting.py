@@ -73,9 +73,14 @@ class _Channel(HTTPChannel):
 
 
 class HttpServer:
-    """Answers in background threads from the moment it is made."""
+    """Answers in background threads from the moment it is made.
 
-    def __init__(self, application: Any, listener: socket.socket, threads: int) -> None:
+    A body of up to `in_memory` bytes waits in memory, and a larger one in an unnamed file.
+    """
+
+    def __init__(
+        self, application: Any, listener: socket.socket, threads: int, in_memory: int
+    ) -> None:
         self.port = listener.getsockname()[1]
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         self._server = create_server(
@@ -84,7 +89,7 @@ class HttpServer:
             threads=threads,
             connection_limit=200,
             recv_bytes=MEGABYTE // 4,
-            inbuf_overflow=MAX_REQUEST_BYTES + 1,  # Whatever we accept stays off the disk.
+            inbuf_overflow=in_memory + 1,
             # Many clients only see a refusal after they have sent all, so a body that is
             # somewhat too large is read to its end and left to the application to refuse.
             max_request_body_size=4 * MAX_REQUEST_BYTES,

@@ -11,13 +11,15 @@ from shelfsight.data.errors import InputError
 from shelfsight.data.terminal import err
 from shelfsight.data.workdir import Workdir
 from shelfsight.serving.hosting import HttpServer, address, listen, stop_signal
-from shelfsight.serving.limits import MAX_OPEN_REQUESTS
+from shelfsight.serving.limits import MAX_OPEN_REQUESTS, MEGABYTE
+from shelfsight.serving.server.admission import Admission
 
 THREADS = MAX_OPEN_REQUESTS + 8  # The spare ones refuse overload and answer status calls.
 
 
 def serve_models(workdir: Workdir, host: str, port: int, rest_port: int) -> None:
     """Serves until SIGTERM or Ctrl-C, then finishes the open requests."""
+    workdir.check_format()
     if not workdir.models.is_dir():
         raise InputError(f"{workdir.root} holds no model. Train one, or set --workdir.")
     # Fail before the slow part. The ports open for good only when there is something to answer.
@@ -32,11 +34,13 @@ def serve_models(workdir: Workdir, host: str, port: int, rest_port: int) -> None
         from shelfsight.serving.server.service import Service
     gc.freeze()  # Keeps TensorFlow's many objects out of the collection after each reload.
 
-    repository = Repository(workdir)
+    admission = Admission()
+    repository = Repository(workdir, admission)
     repository.refresh()
-    service = Service(repository)
+    service = Service(repository, admission)
     with stop_signal() as wait_for_signal:
-        rest = HttpServer(create_rest_app(service), listen(host, rest_port, "--rest-port"), THREADS)
+        listener = listen(host, rest_port, "--rest-port")
+        rest = HttpServer(create_rest_app(service), listener, THREADS, in_memory=4 * MEGABYTE)
         grpc = GrpcServer(service, host, port, THREADS)
         repository.watch(lambda: grpc.set_healthy(bool(repository.names())))
         if not repository.names():

@@ -75,8 +75,10 @@ class _Calls(
 
     def Predict(self, request: Any, context: Any) -> Any:
         response = PredictResponse()
-        with self._refusal_as_status(context):
-            outputs, spec = self.service.predict(request, context.is_active)
+        with self._refusal_as_status(context), self.service.admission.turn(request.ByteSize()):
+            if not context.is_active():  # The caller gave up while the request waited.
+                return response
+            outputs, spec = self.service.predict(request)
             response.model_spec.CopyFrom(spec)
             for name, values in outputs.items():
                 _fill(response.outputs[name], values)

@@ -18,6 +18,11 @@ from shelfsight.serving.server.refusal import Refusal, invalid
 DEFAULT_SIGNATURE = "serving_default"
 IMAGES_PER_RUN = 8  # Memory grows with the batch, so a larger one runs in parts.
 
+# The graph optimizer's second pass only makes loading slower.
+SESSION_CONFIG = tf.compat.v1.ConfigProto(
+    graph_options={"rewrite_options": {"meta_optimizer_iterations": "ONE"}}
+)
+
 tf.get_logger().setLevel("ERROR")
 
 
@@ -25,7 +30,7 @@ class Model:
     """Runs in a session of its own, as in TF Serving, which frees all when it is dropped."""
 
     def __init__(self, folder: Path) -> None:
-        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=SESSION_CONFIG)
         with _plain_path(folder) as path, self._session.graph.as_default():
             with _as_refusal():
                 meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(path))
@@ -91,6 +96,9 @@ def _fetches(signature: Any, wanted: Sequence[str]) -> dict[str, str]:
 @contextmanager
 def _plain_path(folder: Path) -> Iterator[Path]:
     """TensorFlow reads a checkpoint's path as a glob pattern, so one with [ ] is never found."""
+    if not re.search(r"[][*?\\]", str(folder)):
+        yield folder
+        return
     with tempfile.TemporaryDirectory() as temporary:
         link = Path(temporary, folder.name)
         link.symlink_to(folder.absolute())

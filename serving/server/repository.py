@@ -1,6 +1,9 @@
 """Keeps the highest version of each model that loads, following pushes and rollbacks."""
 
+import ctypes
 import gc
+import math
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -11,13 +14,15 @@ from typing import Literal
 
 from grpc import StatusCode
 
-from shelfsight.data.terminal import err, printable
+from shelfsight.data.terminal import printable
 from shelfsight.data.workdir import Workdir
+from shelfsight.serving.server.admission import Admission
 from shelfsight.serving.server.model import Model
 from shelfsight.serving.server.refusal import Refusal
 
 POLL_SECONDS = 0.1
 RETRY_SECONDS = 60  # For a version that failed and has not changed since.
+LAST_ANSWER_SECONDS = 1  # About how long requests go on using a version that was replaced.
 
 Fingerprint = frozenset[tuple[Path, int, int]]
 
@@ -39,10 +44,11 @@ class Repository:
     A request keeps its Model alive, so a version is freed only after its last answer.
     """
 
-    def __init__(self, workdir: Workdir) -> None:
-        self._workdir = workdir
+    def __init__(self, workdir: Workdir, admission: Admission) -> None:
+        self._workdir, self._admission = workdir, admission
         self._models: dict[str, dict[int, Version]] = {}
         self._stopping = threading.Event()
+        self._free_memory_at = math.inf
 
     def versions(self, name: str) -> list[Version]:
         """All that were tried since the start, highest first."""
@@ -76,7 +82,10 @@ class Repository:
         for name in sorted(names):
             with suppress(OSError):
                 if self._refresh_model(name):
-                    gc.collect()  # A graph is full of cycles.
+                    self._free_memory_at = time.monotonic() + LAST_ANSWER_SECONDS
+        if time.monotonic() > self._free_memory_at:
+            self._free_memory_at = math.inf
+            _free_memory()
 
     def _refresh_model(self, name: str) -> bool:
         """Whether a loaded version was dropped or replaced."""
@@ -104,7 +113,8 @@ class Repository:
         self._record(name, in_use or Version(number, "LOADING"))
         started = time.monotonic()
         try:
-            loaded = Version(number, "AVAILABLE", Model(folder), files=files)
+            with self._admission.narrowed():
+                loaded = Version(number, "AVAILABLE", Model(folder), files=files)
         except Exception as error:  # Whatever is wrong with the files, the other versions go on.
             code = error.code if isinstance(error, Refusal) else StatusCode.UNKNOWN
             reason = str(error).strip().partition("\n")[0] or type(error).__name__
@@ -129,5 +139,12 @@ def _fingerprint(folder: Path) -> Fingerprint:
     return frozenset((file, stat.st_size, stat.st_mtime_ns) for file, stat in files.items())
 
 
+def _free_memory() -> None:
+    gc.collect()  # A graph is full of cycles.
+    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        malloc_trim(0)  # Or glibc keeps what each load used, over 100 MB.
+
+
 def _say(message: str) -> None:
-    err.print(printable(message))
+    with suppress(OSError):  # A closed log must not stop the watcher.
+        print(printable(message), file=sys.stderr)

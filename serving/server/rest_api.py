@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-import tensorflow as tf
 from flask import Flask, request
 from grpc import StatusCode
+from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow_serving.apis.model_pb2 import ModelSpec
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from werkzeug.exceptions import HTTPException
@@ -85,17 +85,13 @@ def _metadata(service: Service, spec: Any) -> dict[str, Any]:
 
 
 def _predict(service: Service, spec: Any) -> dict[str, Any]:
-    body = rest_json.parse(request.get_data(cache=False))
-    spec.signature_name = body.get("signature_name", "")
-    model, _ = service.find(spec)
-    input_name = next(iter(model.signature(spec.signature_name).inputs), "")
-    values = rest_json.read_input(body, input_name)
-    call = PredictRequest(model_spec=spec)
-    tensor = call.inputs[input_name]
-    tensor.dtype = tf.string.as_datatype_enum
-    tensor.tensor_shape.dim.add(size=len(values))
-    tensor.string_val.extend(values)
-    write = rest_json.as_rows if "instances" in body else rest_json.as_columns
-    del body, values  # Only one copy of the photos waits for its turn.
-    outputs, _ = service.predict(call)
-    return write(outputs)
+    with service.admission.turn(request.content_length or 0):  # Before the body takes memory.
+        body = rest_json.parse(request.get_data(cache=False))
+        spec.signature_name = body.get("signature_name", "")
+        model, _ = service.find(spec)
+        input_name = next(iter(model.signature(spec.signature_name).inputs), "")
+        values = rest_json.read_input(body, input_name)
+        shape = {"dim": [{"size": len(values)}]}
+        tensor = TensorProto(dtype="DT_STRING", tensor_shape=shape, string_val=values)
+        outputs, _ = service.predict(PredictRequest(model_spec=spec, inputs={input_name: tensor}))
+    return rest_json.as_rows(outputs) if "instances" in body else rest_json.as_columns(outputs)

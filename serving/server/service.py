@@ -1,10 +1,8 @@
 """What the calls of TF Serving's protocol mean, whether they come by gRPC or by REST."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from grpc import StatusCode
 from tensorflow_serving.apis.model_pb2 import ModelSpec
 
 from shelfsight.serving.server.admission import Admission
@@ -14,9 +12,9 @@ from shelfsight.serving.server.repository import Repository, Version
 
 
 class Service:
-    def __init__(self, repository: Repository) -> None:
+    def __init__(self, repository: Repository, admission: Admission) -> None:
         self.repository = repository
-        self._admission = Admission()
+        self.admission = admission
 
     def find(self, spec: Any) -> tuple[Model, Any]:
         """The model that a ModelSpec asks for, and a ModelSpec that names its version."""
@@ -31,16 +29,14 @@ class Service:
             raise not_found(f"Version {spec.version.value} is not served; {served.number} is.")
         return served.model, ModelSpec(name=spec.name, version={"value": served.number})
 
-    def predict(
-        self, request: Any, still_wanted: Callable[[], bool] = lambda: True
-    ) -> tuple[dict[str, np.ndarray], Any]:
-        """The outputs for a PredictRequest, and the ModelSpec of the version that gave them."""
+    def predict(self, request: Any) -> tuple[dict[str, np.ndarray], Any]:
+        """The outputs for a PredictRequest, and the ModelSpec of the version that gave them.
+
+        The caller holds a turn of `admission`.
+        """
         model, spec = self.find(request.model_spec)
         spec.signature_name = request.model_spec.signature_name or DEFAULT_SIGNATURE
-        with self._admission.turn(request.ByteSize()):
-            if not still_wanted():
-                raise Refusal(StatusCode.CANCELLED, "The caller gave up while the request waited.")
-            return model.run(request), spec
+        return model.run(request), spec
 
     def status(self, spec: Any) -> list[Version]:
         versions = self.repository.versions(spec.name)

@@ -20,7 +20,8 @@ def serve_web(server: str, name: str | None, workdir: Workdir, host: str, port: 
     except ServerError as error:
         err.print(printable(str(error)))
     with stop_signal() as wait_for_signal:
-        http = HttpServer(create_app(client, workdir), listen(host, port, "--port"), THREADS)
+        app, listener = create_app(client, workdir), listen(host, port, "--port")
+        http = HttpServer(app, listener, THREADS, in_memory=app.config["MAX_CONTENT_LENGTH"])
         err.print(f"Listening: web app on http://{address(host, http.port)}")
         wait_for_signal()
     http.finish()
