@@ -20,6 +20,7 @@ from shelfsight.data.manifest import read_manifest
 
 PAGE = "report.html"
 SUMMARY = "summary.json"
+SOURCES = ("components/report", "data/drawing.py", "data/web_fonts.py")
 
 
 class ModelReport(types.Artifact):
@@ -103,7 +104,7 @@ class Report(base_component.BaseComponent):
             name=name,
             min_map=float(min_map),
             tolerance=float(tolerance),
-            code=source_digest("components/report", "data/scoring/phrases.py"),
+            code=source_digest(*SOURCES),
             report=types.Channel(type=ModelReport),
         )
         super().__init__(spec)

@@ -9,6 +9,7 @@ from shelfsight.components.report.photos import Photo
 from shelfsight.components.report.summary import Facts
 from shelfsight.data.annotation import Box
 from shelfsight.data.scoring.phrases import counted
+from shelfsight.data.web_fonts import font_face_rules
 
 LOSS_POINTS = 120
 MOST_MIX_UPS = 5
@@ -30,7 +31,7 @@ def render_page(facts: Facts, summary: dict[str, Any], photos: dict[str, Photo])
         placed=placed,
     )
     history = facts.history
-    return environment.get_template("report.html").render(
+    page = environment.get_template("report.html").render(
         facts=facts,
         summary=summary,
         findings=facts.findings,
@@ -39,6 +40,7 @@ def render_page(facts: Facts, summary: dict[str, Any], photos: dict[str, Photo])
         mix_ups=mix_ups(**facts.findings["confusion"]),
         losses={name: loss_chart(history["steps"], v) for name, v in history["losses"].items()},
     )
+    return page.replace("<style>", f"<style>{font_face_rules(page)}", 1)
 
 
 def curve_points(precision: list[float]) -> str:

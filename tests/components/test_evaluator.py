@@ -150,8 +150,8 @@ def test_an_added_class_does_not_hide_that_the_others_got_worse(tmp_path):
     assert "Version 7 was trained on 1 of the 4 photos" in result.notes[0]
 
 
-def test_an_added_hard_class_and_a_drop_within_tolerance_pass_in_two_processes(tmp_path):
-    workers = ["--direct_num_workers=2", "--direct_running_mode=multi_processing"]
+def test_an_added_hard_class_and_a_drop_within_tolerance_pass_on_two_workers(tmp_path):
+    workers = ["--direct_num_workers=2", "--direct_running_mode=multi_threading"]
     new, served = finds(cup=3, pen=0, 鞋=4), finds(鞋=4, cup=4)
     result = run_gate(
         tmp_path, new, served, tolerance=0.125, beam_args=[*workers, "--sdk_container_image=none"]

@@ -11,6 +11,8 @@ from shelfsight.data.errors import InputError, ShelfsightError
 from shelfsight.data.workdir import Workdir
 from shelfsight.pipeline.evaluate import evaluate_folder, print_evaluation
 
+pytestmark = pytest.mark.xdist_group("evaluate")
+
 CUP, SHOE = LabelledObject("[red]cup", (10, 10, 42, 42)), LabelledObject("鞋", (100, 20, 250, 150))
 PHOTOS = [photo(number) for number in range(3)]
 

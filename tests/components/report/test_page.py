@@ -17,6 +17,8 @@ from shelfsight.data.drawing import data_uri
 from shelfsight.data.scoring import Scoreboard
 from shelfsight.data.scoring.findings import describe_baseline, describe_model
 
+pytestmark = pytest.mark.xdist_group("report_page")
+
 MARKUP = '"><img src=x onerror=alert(1)>'
 ODD_NAMES = [MARKUP, "农夫山泉矿泉水", "$x$ {{ 1 }}", "W" * 100]
 NAMES = ODD_NAMES + [f"product {number}" for number in range(21)]
@@ -78,6 +80,11 @@ def test_names_stay_text_and_the_page_needs_no_other_file(page):
     assert FILE in page.inner_text("#worst")
     assert page.locator("script, link, [href], [onerror], [src]:not([src^='data:'])").count() == 0
     assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [560, 560]
+
+
+def test_chinese_names_bring_their_own_glyphs(page):
+    statuses = page.evaluate("document.fonts.ready.then(all => [...all].map(font => font.status))")
+    assert statuses == ["loaded"]
 
 
 def test_classes_are_shown_against_the_served_model(page):

@@ -71,3 +71,13 @@ def test_classes_that_changed(new, served, scores, changes):
     found = describe_baseline(*model(new, new), *model(new, served))
     assert (found["compared"]["new"], found["compared"]["served"]) == pytest.approx(scores)
     assert {key: found[key] for key in ("added", "renamed", "removed") if found[key]} == changes
+
+
+def test_two_classes_merged_under_a_new_name_are_compared_together():
+    truth = [LabelledObject("drink", box(letter)) for letter in "ab"]
+    new, served = Scoreboard(), Scoreboard()
+    new.add(truth, [Detection("drink", 0.9, box("a"))], "photo")
+    served.add(truth, [Detection("tea", 0.9, box("a")), Detection("cola", 0.8, box("b"))], "photo")
+    found = describe_baseline(new, ["drink"], served, ["cola", "tea"])
+    assert found["renamed"] == {"cola": "drink", "tea": "drink"}
+    assert found["compared"] == {"new": 0.5, "served": 1}
