@@ -54,6 +54,11 @@ Steps = Annotated[int | None, option("Training steps. Default: follows the data'
 BatchSize = Annotated[int | None, option("Images per step, over all workers. Default: 8.")]
 Workers = Annotated[int | None, option("Training processes. Default: 1.")]
 MinMap = Annotated[float | None, option("The lowest map50 that is pushed. Default: 0.3.")]
+VolumeData = Annotated[
+    str | None, option("A folder on the volume, or its URL in a bucket. Default: photos.")
+]
+NewName = Annotated[str | None, option("The model's name. Default: the folder's.")]
+Pods = Annotated[int | None, option("Training pods. Default: 1.")]
 
 
 def show(result: Any, as_json: bool, print_text: Callable[[Any], None]) -> None:
@@ -72,7 +77,7 @@ def given(context: typer.Context, *left_out: str) -> dict[str, Any]:
 def run(
     context: typer.Context,
     data: Data,
-    name: Annotated[str | None, option("The model's name. Default: the folder's.")] = None,
+    name: NewName = None,
     workdir: Work = WORKDIR,
     config: Config = None,
     model: Model = None,
@@ -100,11 +105,11 @@ def run(
     ] = None,
     learning_rate: Annotated[float | None, option("The rate after warm-up.")] = None,
     schedule: Annotated[
-        str | None, option("cosine (default), fixed, exponential or polynomial.")
+        str | None, option("cosine (default), fixed, exponential, polynomial or steps.")
     ] = None,
     warmup_steps: Annotated[int | None, option("Steps until the full rate.")] = None,
     end_learning_rate: Annotated[float | None, option("The rate at the last step.")] = None,
-    weight_decay: Annotated[float | None, option("Decay of convolution kernels.")] = None,
+    weight_decay: Annotated[float | None, option("The pull towards the starting weights.")] = None,
     flip: Annotated[bool | None, option("Mirror training images.")] = None,
     color: Annotated[bool | None, option("Distort their colours.")] = None,
     zoom_out: Annotated[bool | None, option("Shrink them.")] = None,
@@ -287,6 +292,62 @@ def web(
     from shelfsight.serving.web import serve_web
 
     serve_web(server, name, Workdir(workdir), host, port)
+
+
+@kubeflow.command("compile")
+def compile_for_kubeflow(
+    context: typer.Context,
+    image: Annotated[str, option("The image of kubeflow/Dockerfile, as the cluster pulls it.")],
+    output: Annotated[Path, option("The package.", dir_okay=False)] = Path("shelfsight.yaml"),
+    volume: Annotated[str | None, option("The volume claim. Default: shelfsight.")] = None,
+    mount: Annotated[str | None, option("Where pods see it. Default: /mnt/shelfsight.")] = None,
+    metadata_secret: Annotated[
+        str | None, option("A Secret with MySQL's url and password. Default: SQLite.")
+    ] = None,
+    cpu: Annotated[float | None, option("Cores to request for each training pod.")] = None,
+    memory: Annotated[str | None, option("Memory to request for each, as 8Gi.")] = None,
+    gpus: Annotated[int | None, option("NVIDIA GPUs for each.")] = None,
+    data: VolumeData = None,
+    name: NewName = None,
+    config: Config = None,
+    model: Model = None,
+    steps: Steps = None,
+    batch_size: BatchSize = None,
+    workers: Pods = None,
+    min_map: MinMap = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a package to upload. The options from --data on are the defaults of its form."""
+    from shelfsight.kubeflow.package import compile_package
+
+    compile_package(output, config, given(context, "output", "config", "as_json"))
+    show({"package": str(output)}, as_json, lambda _: print(f"Wrote {output}"))
+
+
+@kubeflow.command()
+def submit(
+    context: typer.Context,
+    host: Annotated[str, option("As http://localhost:8080.", envvar="KF_PIPELINES_ENDPOINT")],
+    package: Annotated[Path | None, Argument(help="A file that `compile` wrote.")] = None,
+    image: Annotated[str | None, option("In place of a package: compile one for it.")] = None,
+    namespace: Annotated[str | None, option("Yours, in a multi-user Kubeflow.")] = None,
+    experiment: Annotated[str, option("The experiment that gets the run.")] = "shelfsight",
+    data: VolumeData = None,
+    name: NewName = None,
+    config: Config = None,
+    model: Model = None,
+    steps: Steps = None,
+    batch_size: BatchSize = None,
+    workers: Pods = None,
+    min_map: MinMap = None,
+    as_json: AsJson = False,
+) -> None:
+    """Upload a package and start a run. Options that are left out keep the package's values."""
+    from shelfsight.kubeflow.submit import submit_run
+
+    own = ("host", "package", "image", "namespace", "experiment", "config", "as_json")
+    run = submit_run(package, image, host, namespace, experiment, config, given(context, *own))
+    show(run, as_json, lambda _: print(f"Started {run['url']}"))
 
 
 def main(arguments: list[str] | None = None) -> None:
