@@ -7,7 +7,8 @@ demo: $(INSTALLED)
 	@$(BIN)/python scripts/demo.py
 
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	@python3 scripts/install_test_tools.py
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -ra
 
 # mypy names the package after its folder, so it reads the checkout through a link.
 lint: $(INSTALLED)

@@ -53,7 +53,7 @@ Model = Annotated[str | None, option("ssd_mobile (default) or ssd_vgg_300.")]
 Steps = Annotated[int | None, option("Training steps. Default: follows the data's size.")]
 BatchSize = Annotated[int | None, option("Images per step, over all workers. Default: 8.")]
 Workers = Annotated[int | None, option("Training processes. Default: 1.")]
-MinMap = Annotated[float | None, option("The lowest map50 that is pushed. Default: 0.3.")]
+MinMap = Annotated[float | None, option("The lowest map50 that is pushed. Default: 0.4.")]
 VolumeData = Annotated[
     str | None, option("A folder on the volume, or its URL in a bucket. Default: photos.")
 ]

@@ -43,6 +43,7 @@ def find_pip() -> list[str | Path]:
     # Debian's python3 comes without pip, whose wheel can be unpacked without root.
     with tempfile.TemporaryDirectory() as folder:
         apt = ["apt-get", "-qq", "-o", f"Dir::State::lists={folder}", "-o", f"Dir::Cache={folder}"]
+        Path(folder).chmod(0o755)  # For root, apt downloads as another user.
         run(*apt, "update")
         run(*apt, "download", "python3-pip-whl", cwd=folder)
         run("dpkg", "-x", next(Path(folder).glob("*.deb")), TOOLS / "pip")
@@ -53,6 +54,7 @@ def find_uv() -> str | Path:
     if installed := shutil.which("uv"):
         return installed
     if not (TOOLS / "uv/bin/uv").exists():
+        os.environ["PIP_ROOT_USER_ACTION"] = "ignore"
         run(*find_pip(), "install", "--quiet", "--target", TOOLS / "uv", "uv")
     return TOOLS / "uv/bin/uv"
 
