@@ -24,6 +24,8 @@ from shelfsight.serving.client import (
 )
 from shelfsight.serving.connecting import connect
 
+pytestmark = pytest.mark.xdist_group("tiny_server")
+
 EXPECTED = tuple(Detection(*found) for found in FOUND)
 
 

@@ -11,6 +11,8 @@ from shelfsight.data.errors import InputError
 from shelfsight.data.workdir import Workdir
 from shelfsight.serving.predict import predict_files, print_predictions
 
+pytestmark = pytest.mark.xdist_group("tiny_server")
+
 
 @pytest.fixture(autouse=True)
 def in_another_folder(tmp_path, monkeypatch):

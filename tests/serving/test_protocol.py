@@ -21,6 +21,8 @@ from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServic
 
 from shelfsight.serving.client import Client
 
+pytestmark = pytest.mark.xdist_group("protocol")
+
 OUTPUTS = {f"detection_{part}" for part in ("boxes", "scores", "classes", "names")}
 OUTPUTS |= {"num_detections", "score_threshold"}
 IMAGES = [photo("JPEG"), photo("PNG", size=(200, 300))]

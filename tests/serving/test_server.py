@@ -33,6 +33,8 @@ from shelfsight.serving.limits import MAX_OPEN_BYTES, MAX_OPEN_REQUESTS, MAX_REQ
 from shelfsight.serving.server.admission import Admission
 from shelfsight.serving.server.refusal import Refusal
 
+pytestmark = pytest.mark.xdist_group("tiny_server")
+
 PHOTO = photo()
 
 

@@ -13,6 +13,8 @@ from support import shelfsight
 
 from shelfsight.serving.limits import MAX_PHOTO_BYTES
 
+pytestmark = pytest.mark.xdist_group("tiny_server")
+
 
 def detect(web, content, **fields):
     files = {"image": ("货架.png", content)}

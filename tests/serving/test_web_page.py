@@ -8,7 +8,10 @@ from serving_support import DEADLINE, MARKUP, RED_BOX, photo
 
 from shelfsight.serving.limits import MAX_PHOTO_BYTES
 
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
+pytestmark = [
+    pytest.mark.xdist_group("tiny_server"),
+    pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed"),
+]
 expect.set_options(timeout=DEADLINE * 1000)
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}

@@ -10,10 +10,13 @@ from serving_support import DEADLINE, MARKUP, dead_address, photo
 
 HERE = Path(__file__).parent
 
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("node") and (HERE / "node_modules").is_dir()),
-    reason="needs Node.js, and `npm install` in tests/serving/miniprogram",
-)
+pytestmark = [
+    pytest.mark.xdist_group("tiny_server"),
+    pytest.mark.skipif(
+        not (shutil.which("node") and (HERE / "node_modules").is_dir()),
+        reason="needs Node.js, and `npm install` in tests/serving/miniprogram",
+    ),
+]
 
 
 @pytest.fixture(scope="module")
