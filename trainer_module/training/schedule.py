@@ -4,7 +4,7 @@ import math
 
 from shelfsight.trainer_module.options import TrainingOptions
 
-_IMAGES_SEEN_PER_ROOT = 850
+_IMAGES_SEEN_PER_ROOT = 700
 _WARMUP_SHARE = 0.05
 _END_RATE_SHARE = 0.02
 
