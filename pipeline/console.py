@@ -1,38 +1,17 @@
 """The results of `run`, `runs`, `lineage`, `rollback` and `prune` as text."""
 
 import shlex
-from collections import Counter
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.cells import cell_len
 from rich.filesize import decimal
 
 from shelfsight.components.push import ALREADY_SERVED, PUSHED, REFUSED, WITHDRAWN
-from shelfsight.data.terminal import err, out, printable
+from shelfsight.data.terminal import out, printable
 from shelfsight.data.workdir import Workdir
 from shelfsight.pipeline.progress import duration
-
-if TYPE_CHECKING:
-    from shelfsight.data.annotation import Dataset
-
-MAX_PROBLEMS_SHOWN = 5
-
-
-def print_dataset(name: str, dataset: "Dataset") -> None:
-    splits, classes = Counter(image.split for image in dataset.images), dataset.classes
-    err.print(
-        f"{name}: {splits['train']} train and {splits['eval']} eval images, "
-        f"{sum(classes.values())} boxes of {len(classes)} class{'es' * (len(classes) != 1)}"
-    )
-    problems = sorted(dataset.problems, key=lambda problem: problem.severity != "error")
-    for problem in problems[:MAX_PROBLEMS_SHOWN]:
-        kind = "Skipped" if problem.severity == "error" else "Warning"
-        subject = "the folder" if problem.file == "." else problem.file
-        err.print(printable(f"{kind}: {subject} {problem.message}"))
-    if len(problems) > MAX_PROBLEMS_SHOWN:
-        err.print(f"`shelfsight check` lists {len(problems) - MAX_PROBLEMS_SHOWN} more.")
 
 
 def print_result(run: dict[str, Any]) -> None:
@@ -62,7 +41,9 @@ def print_result(run: dict[str, Any]) -> None:
 
 
 def print_runs(runs: list[dict[str, Any]]) -> None:
-    rows = [("Run", "Name", "Started", "Status", "Duration", "map50", "map", "Verdict", "Version")]
+    rows: list[tuple[str, ...]] = [
+        ("Run", "Name", "Started", "Status", "Duration", "map50", "map", "Verdict", "Version")
+    ]
     for run in runs:
         scores = [
             f"{run['metrics'][key]:.3f}" if run["metrics"] else "-" for key in ("map50", "map")

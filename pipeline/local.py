@@ -1,8 +1,10 @@
 """`shelfsight run`: the pipeline on this machine."""
 
+import gc
 import logging
 import os
 import signal
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,13 +13,14 @@ from typing import Any
 
 from shelfsight.components.quiet import log_to
 from shelfsight.data.annotation import Dataset
+from shelfsight.data.check.console import print_problems
 from shelfsight.data.errors import InputError
+from shelfsight.data.scoring.phrases import counted
 from shelfsight.data.terminal import err, printable
 from shelfsight.data.voc import read_dataset, require_trainable
 from shelfsight.data.workdir import Workdir
 from shelfsight.pipeline.beam_args import runs_in_this_process, runs_on_this_machine
 from shelfsight.pipeline.config import RunConfig
-from shelfsight.pipeline.console import print_dataset
 from shelfsight.pipeline.failures import explain
 from shelfsight.pipeline.history import FAILED, INTERRUPTED, read_run
 from shelfsight.pipeline.lock import run_lock
@@ -30,21 +33,21 @@ from shelfsight.trainer_module.config import trainer_config
 def run_pipeline(config: RunConfig) -> dict[str, Any]:
     dataset = check_input(config)
     config.workdir.create()
-    display = Display()
-    with run_lock(config.workdir, config.name), _stop_signals() as stop:
-        print_dataset(config.name, dataset)
-        try:
-            with log_to(config.log), display.showing(), _logged_failure():
+    with run_lock(config.workdir, config.name):
+        _print_dataset(config.name, dataset)
+        with log_to(config.log), Display().showing() as display, _stop_signals() as stop:
+            try:
                 begin_run(config, local=True)
                 _run_components(config, dataset, display, stop)
-        except BaseException as error:
-            if stop.is_set():  # Beam turns a KeyboardInterrupt into other errors.
-                record_stop(config, INTERRUPTED)
-                err.print("Stopped. The same command goes on from here.")
-                raise KeyboardInterrupt from None
-            failure = explain(error, config, display.step)
-            record_stop(config, FAILED, printable(str(failure)))
-            raise failure from error
+            except BaseException as error:
+                if stop.is_set():  # Beam turns a KeyboardInterrupt into other errors.
+                    record_stop(config, INTERRUPTED)
+                    err.print("Stopped. The same command goes on from here.")
+                    raise KeyboardInterrupt from None
+                logging.exception("The run failed.")
+                failure = explain(error, config, display.step)
+                record_stop(config, FAILED, printable(str(failure)))
+                raise failure from error
     return read_run(config.workdir, config.run_id)
 
 
@@ -56,15 +59,30 @@ def check_input(config: RunConfig) -> Dataset:
         raise InputError("--workdir is the data folder. Name a folder of its own.")
     if "[" in str(config.workdir.root) and not runs_in_this_process(config.beam_args):
         raise InputError("--workdir: Beam's worker processes can't use a path that holds `[`.")
-    dataset = read_dataset(config.data)
+    dataset = read_dataset(config.data, show_progress=True)
     require_trainable(dataset, config.skip_invalid)
     trainer_config(config.training, config.workdir.checkpoints_dir(config.name))  # The weights.
     return dataset
 
 
+def _print_dataset(name: str, dataset: Dataset) -> None:
+    print_problems(dataset.problems, err)
+    splits, classes = Counter(image.split for image in dataset.images), dataset.classes
+    skipped = len(dataset.skipped_files)
+    err.print(
+        f"{name}: {splits['train']} train and {splits['eval']} eval images, "
+        f"{counted(sum(classes.values()), 'box')} of {counted(len(classes), 'class')}"
+        + (f", {counted(skipped, 'file')} with errors skipped" if skipped else "")
+    )
+
+
 def _run_components(config: RunConfig, dataset: Dataset, display: Display, stop: Event) -> None:
+    gc.disable()  # Collections take a fifth of the time of these imports, and find nothing.
     from shelfsight.pipeline.beam_dag import run_on_beam
     from shelfsight.pipeline.dag import compile_run
+
+    gc.freeze()
+    gc.enable()
 
     @contextmanager
     def around(component: str) -> Iterator[None]:
@@ -112,12 +130,3 @@ def _stop_signals() -> Iterator[Event]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-
-
-@contextmanager
-def _logged_failure() -> Iterator[None]:
-    try:
-        yield
-    except Exception:
-        logging.exception("The run failed.")
-        raise

@@ -35,7 +35,7 @@ class Display(logging.Handler):
         self._last_tenth, self._last_time = -1, 0.0
 
     @contextmanager
-    def showing(self) -> Iterator[None]:
+    def showing(self) -> Iterator["Display"]:
         logger = logging.getLogger("shelfsight.progress")
         logger.setLevel(logging.INFO)
         logger.addHandler(self)
@@ -43,7 +43,7 @@ class Display(logging.Handler):
             self._live.update(Spinner("line", Text("Loading TFX")))
             self._live.start()
         try:
-            yield
+            yield self
         finally:
             self._live.stop()
             logger.removeHandler(self)

@@ -38,7 +38,6 @@ def _prune_model(store: MetadataStore, workdir: Workdir, name: str) -> dict[str,
         if folder.parts[-2:] not in needed
     ]
     gone = {folder.parts[-2:] for folder in doomed}
-    forget(store, (a for a in live_artifacts(store, name) if Path(a.uri).parts[-4:-2] in gone))
 
     checkpoints = sorted(workdir.checkpoints_dir(name).glob("*/"), key=lambda f: f.stat().st_mtime)
     can_resume = any(not run.push and "Trainer" in run.executions for run in recent)
@@ -47,6 +46,8 @@ def _prune_model(store: MetadataStore, workdir: Workdir, name: str) -> dict[str,
     sizes = {str(folder): folder_size(folder) for folder in doomed if folder.is_dir()}
     for folder_name in sizes:
         shutil.rmtree(folder_name)
+    # Last, because on a full disk ML Metadata can't be written before.
+    forget(store, (a for a in live_artifacts(store, name) if Path(a.uri).parts[-4:-2] in gone))
     return sizes
 
 

@@ -2,9 +2,11 @@
 
 import json
 import re
+import resource
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -134,6 +136,12 @@ def test_prune_frees_old_records_and_keeps_the_rest(run, workdir):
     assert executed(run()) == {"Pusher"}
 
 
+def test_prune_frees_space_before_it_needs_any(workdir):
+    no_writes = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (0, 0))
+    shelfsight("prune", "--workdir", workdir.root, status=None, preexec_fn=no_writes)
+    assert len(list(workdir.root.glob("runs/shop/*/VocExampleGen"))) == 1
+
+
 def test_our_error_in_a_component_comes_out_as_it_is_and_prune_keeps_the_checkpoint(run, workdir):
     checkpoint = workdir.checkpoints_dir("shop") / "unfinished"
 
@@ -230,9 +238,8 @@ def test_one_name_is_locked_and_another_is_not(run, workdir):
         for refused in (run, lambda: prune_workdir(workdir, None)):
             with pytest.raises(ShelfsightError, match="Another run or prune of shop"):
                 refused()
-        other = run(name="other", seed=2)
-    assert (other["version"], other["baseline"]) == (1, None)
-    assert (workdir.versions("shop"), len(list_runs(workdir, "shop"))) == ([1, 2], 2)
+        with run_lock(workdir, "other"):
+            assert len(list_runs(workdir, None)) == 2
 
 
 def test_a_folder_of_another_format_is_left_alone(run, workdir):

@@ -1,6 +1,7 @@
 import logging
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 from mysql_support import mariadb
@@ -9,7 +10,6 @@ from pipeline_support import scripted_run, write_shop
 from shelfsight.data.errors import InputError, ShelfsightError
 from shelfsight.data.workdir import Workdir
 from shelfsight.pipeline.history import list_runs
-from shelfsight.pipeline.lineage import read_lineage
 from shelfsight.pipeline.store import connection_config
 
 URL, PASSWORD = "SHELFSIGHT_METADATA_URL", "SHELFSIGHT_METADATA_PASSWORD"
@@ -32,15 +32,19 @@ def test_reading_history_makes_no_store(tmp_path):
 
 
 def test_a_local_run_on_mysql_writes_the_password_nowhere(tmp_path, monkeypatch, caplog):
+    """It stops after ExampleGen. The Kubeflow tests take whole runs through MySQL."""
+    stop = Mock(side_effect=InputError("到此为止"))
+    monkeypatch.setattr("tfx.components.statistics_gen.executor.Executor.Do", stop)
     caplog.set_level(logging.INFO)
     caplog.set_level(logging.INFO, "absl")
     workdir = Workdir(tmp_path / "work")
     with mariadb() as variables:
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
-        result = scripted_run(write_shop(tmp_path / "货架"), workdir.root, seed=2)
-        assert list_runs(workdir, None) == [result]
-        assert read_lineage(workdir, None, 1)["data"]["folder"] == str(tmp_path / "货架")
+        with pytest.raises(InputError, match="到此为止"):
+            scripted_run(write_shop(tmp_path / "shop"), workdir.root)
+        [run] = list_runs(workdir, None)
+        assert (run["status"], run["error"]) == ("failed", "到此为止")
 
         monkeypatch.setenv(PASSWORD, "mistyped")
         with pytest.raises(

@@ -1,0 +1,29 @@
+from types import SimpleNamespace
+
+import pytest
+
+from shelfsight.data.errors import InputError, ShelfsightError
+from shelfsight.pipeline.config import load_config
+from shelfsight.pipeline.failures import explain
+
+
+@pytest.fixture
+def config(tmp_path):
+    return load_config(tmp_path, tmp_path, None, {"name": "shop"})
+
+
+def test_our_error_is_found_in_the_traceback_of_a_beam_worker_process(config):
+    remote = RuntimeError(
+        'Traceback (most recent call last):\n  File "common.py", line 1\n'
+        "shelfsight.data.errors.InputError: a.jpg changed. [while running 'WriteShards']\n"
+    )
+    failure = explain(remote, config, "VocExampleGen")
+    assert (type(failure), str(failure)) == (InputError, "a.jpg changed.")
+
+
+def test_a_worker_that_dies_on_a_full_disk_without_a_word(config, monkeypatch):
+    silent = ShelfsightError("Training worker 0 failed with status 1.")
+    assert str(explain(silent, config, "Trainer")) == str(silent)
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=4096))
+    assert str(explain(silent, config, "Trainer")).startswith("The disk is full")
+    assert str(explain(InputError("A wrong file."), config, "Trainer")) == "A wrong file."
