@@ -26,6 +26,8 @@ from support import COMMAND, built_once, shelfsight
 from shelfsight.data.digests import file_digest
 from shelfsight.trainer_module.weights import imagenet
 
+pytestmark = pytest.mark.xdist_group("story")
+
 OPTIONS = ["--input-size", "96", "--steps", "12", "--min-map", "0", "--checkpoint-seconds", "0.01"]
 DEADLINE_SECONDS = 1200
 

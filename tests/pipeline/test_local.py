@@ -26,6 +26,8 @@ from shelfsight.pipeline.prune import prune_workdir
 from shelfsight.pipeline.rollback import roll_back
 from shelfsight.trainer_module.weights import imagenet
 
+pytestmark = pytest.mark.xdist_group("two versions")
+
 JUDGING = {"Evaluator", "Report", "Pusher"}
 ON_THE_DATA = {"VocExampleGen", "StatisticsGen", "ExampleValidator", "AnomalyGate", "Transform"}
 
