@@ -94,8 +94,6 @@ def _define_pipeline(
             min_map=min_map,
             options=options,
         )
-        # The weights are fetched in this pod and read in another.
-        start.set_env_variable("HF_HOME", f"{cluster.mount}/huggingface")
         added: dict[str, dsl.PipelineTask] = {}
         for node, names in upstream.items():
             first, *others = [added[before] for before in names] or [start]

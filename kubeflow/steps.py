@@ -54,6 +54,8 @@ def start_run(settings: str, data: str, fields: dict[str, Any], options: dict[st
     if not data:
         raise InputError("data is empty. Name a folder on the volume.")
     os.chdir(cluster.mount)
+    # This pod fetches the weights, and another reads them.
+    os.environ["HF_HUB_CACHE"] = f"{cluster.mount}/huggingface"
     flags = run_flags(fields, options)
     folder = mirror(data, Path("buckets")) if "://" in data else Path(data)
     config = load_config(folder.absolute(), cluster.workdir, None, flags)

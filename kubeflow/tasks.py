@@ -3,6 +3,8 @@
 A task hands the run's folder to the next. KFP's own id for a run is only filled in from 2.5 on.
 """
 
+from collections.abc import Callable
+
 from kfp.dsl import HTML, ClassificationMetrics, Markdown, Metrics, Output
 
 
@@ -75,4 +77,8 @@ def gate_verdict(run: str) -> None:
     conclude_run(run)
 
 
-SHOWING = {"VocExampleGen": data_node, "Report": report_node, "Pusher": push_node}
+SHOWING: dict[str, Callable] = {
+    "VocExampleGen": data_node,
+    "Report": report_node,
+    "Pusher": push_node,
+}

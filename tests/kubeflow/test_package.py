@@ -1,0 +1,155 @@
+import os
+import re
+from unittest.mock import patch
+
+import pytest
+from kfp_support import Package
+
+from shelfsight.components.gate import DEFAULT_MIN_MAP
+from shelfsight.data.errors import InputError
+from shelfsight.kubeflow.package import compile_package
+from shelfsight.kubeflow.parameters import run_flags
+
+
+@pytest.fixture
+def package(package_file):
+    return Package(package_file.read_text())
+
+
+@pytest.fixture
+def compiled(tmp_path):
+    def make(config=None, **flags):
+        compile_package(tmp_path / "package.yaml", config, {"image": "shelfsight:1"} | flags)
+        return Package((tmp_path / "package.yaml").read_text())
+
+    return make
+
+
+def test_the_graph_has_the_edges_of_tfx(package):
+    assert package.edges == {
+        "start": [],
+        "voc-example-gen": ["start"],
+        "schema-gen": ["start"],
+        "baseline": ["start"],
+        "statistics-gen": ["voc-example-gen"],
+        "example-validator": ["schema-gen", "statistics-gen"],
+        "anomaly-gate": ["example-validator"],
+        "transform": ["anomaly-gate", "schema-gen", "voc-example-gen"],
+        "trainer": ["transform"],
+        "evaluator": ["baseline", "trainer", "voc-example-gen"],
+        "report": ["baseline", "evaluator", "trainer", "voc-example-gen"],
+        "pusher": ["baseline", "evaluator", "report", "trainer", "voc-example-gen"],
+        "gate-verdict": ["pusher"],
+    }
+
+
+def test_each_step_is_one_that_the_backend_runs(package):
+    for name, task in package.tasks.items():
+        # Argo's rule for names. Older backends look for a task's output under its display name.
+        assert re.fullmatch("[a-z][a-z0-9-]*", name) and task["taskInfo"]["name"] == name
+        assert not task.get("cachingOptions", {}).get("enableCache")
+        assert package.container(name)["image"] == "example.com/shelfsight:1"
+        assert "pip install" not in " ".join(package.container(name)["command"])
+        mount = {"constant": "shelfsight", "mountPath": "/mnt/shelfsight"}
+        assert package.pod(name) == {"pvcMount": [mount]}
+
+
+def test_the_form_has_typed_fields_with_the_defaults_of_run(package):
+    assert {name: (f["parameterType"], f["defaultValue"]) for name, f in package.form.items()} == {
+        "data": ("STRING", "photos"),
+        "name": ("STRING", ""),
+        "model": ("STRING", "ssd_mobile"),
+        "steps": ("NUMBER_INTEGER", 0),
+        "batch_size": ("NUMBER_INTEGER", 8),
+        "workers": ("NUMBER_INTEGER", 1),
+        "min_map": ("NUMBER_DOUBLE", DEFAULT_MIN_MAP),
+        "options": ("STRUCT", {}),
+    }
+    inputs = package.tasks["start"]["inputs"]["parameters"]
+    assert all(inputs[name] == {"componentInputParameter": name} for name in package.form)
+
+
+def test_the_outputs_have_the_types_that_the_ui_draws(package):
+    assert {
+        (task, artifact["artifactType"]["schemaTitle"])
+        for task in package.tasks
+        for artifact in package.component(task)
+        .get("outputDefinitions", {})
+        .get("artifacts", {})
+        .values()
+    } == {
+        ("voc-example-gen", "system.HTML"),
+        ("report", "system.Metrics"),
+        ("report", "system.ClassificationMetrics"),
+        ("report", "system.HTML"),
+        ("pusher", "system.Markdown"),
+    }
+
+
+def test_only_training_makes_requests(compiled):
+    package = compiled(cpu=3.5, memory="8Gi", gpus=2)
+    assert [task for task in package.tasks if "resources" in package.container(task)] == ["trainer"]
+    assert package.container("trainer")["resources"] == {
+        "cpuRequest": 3.5,
+        "memoryRequest": 8.589934592,
+        "accelerator": {"type": "nvidia.com/gpu", "count": "2"},
+    }
+
+
+def test_a_step_that_waits_for_workers_holds_no_gpu(compiled):
+    assert "resources" not in compiled(gpus=1, workers=2).container("trainer")
+
+
+def test_mysql_is_named_by_a_secret_alone(compiled, tmp_path):
+    url, password = "SHELFSIGHT_METADATA_URL", "SHELFSIGHT_METADATA_PASSWORD"
+    with patch.dict(os.environ, {url: "mysql://me@127.0.0.1:1/runs", password: "open-sesame"}):
+        package = compiled(metadata_secret="database")
+    assert not re.search("open-sesame|mysql:", (tmp_path / "package.yaml").read_text())
+    keys = [{"secretKey": "url", "envVar": url}, {"secretKey": "password", "envVar": password}]
+    for task in package.tasks:
+        assert package.pod(task)["secretAsEnv"] == [{"secretName": "database", "keyToEnv": keys}]
+
+
+def test_a_config_file_and_flags_fill_the_form(compiled, tmp_path):
+    config = tmp_path / "options.yaml"
+    config.write_text("steps: 40\nmin-map: 0.5\nweights: only/on/the/volume\ninput_size: 96\n")
+    defaults = compiled(config, data="货架", min_map=0.6).defaults
+    assert [defaults[key] for key in ("data", "steps", "min_map")] == ["货架", 40, 0.6]
+    assert defaults["options"] == {"weights": "only/on/the/volume", "input_size": "96"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"image": "two words"}, "--image must be"),
+        ({"memory": "8"}, "--memory must be a size with a unit"),
+        ({"memory": "8GB"}, "--memory must be a size with a unit"),
+        ({"cpu": float("nan")}, "--cpu must be"),
+        ({"gpus": -1}, "--gpus must be"),
+        ({"volume": "My_Claim"}, "--volume must be"),
+        ({"mount": "relative"}, "--mount must be an absolute path"),
+        ({"model": "yolo"}, "--model"),
+        ({"workers": 3}, "multiple of workers"),
+        ({"beam_args": ["--runner=DaskRunner"]}, "loses records"),
+        ({"beam_args": ["--s3_secret_access_key=open-sesame"]}, "credential"),
+        ({"beam_args": ["--flink_master=http://me:open-sesame@127.0.0.1"]}, "credential"),
+    ],
+)
+def test_wrong_settings_are_refused(compiled, tmp_path, flags, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        compiled(**flags)
+    assert "open-sesame" not in str(refusal.value) and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["package.json", "missing/package.yaml"])
+def test_a_wrong_output_is_refused(tmp_path, name):
+    with pytest.raises(InputError, match="--output"):
+        compile_package(tmp_path / name, None, {"image": "shelfsight:1"})
+
+
+def test_a_filled_in_form_becomes_flags():
+    fields = {"name": " ", "model": "ssd_mobile ", "steps": 0, "min_map": 0}
+    flags = run_flags(fields, {"skip-invalid": True, "seed": None})
+    assert flags == {"model": "ssd_mobile", "min_map": 0, "skip_invalid": True}
+    with pytest.raises(InputError, match="steps has a field of its own"):
+        run_flags(fields, {"steps": 5})
