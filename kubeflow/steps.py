@@ -15,6 +15,7 @@ from typing import Any
 from ml_metadata.proto import metadata_store_pb2 as mlmd
 
 from shelfsight.components.quiet import log_to
+from shelfsight.data.check.console import print_problems
 from shelfsight.data.errors import InputError, ShelfsightError
 from shelfsight.data.terminal import err, printable
 from shelfsight.kubeflow.buckets import mirror
@@ -22,7 +23,7 @@ from shelfsight.kubeflow.cluster import POD_NAME, Cluster
 from shelfsight.kubeflow.parameters import run_flags
 from shelfsight.kubeflow.plan import Plan
 from shelfsight.pipeline.config import RunConfig, load_config
-from shelfsight.pipeline.console import print_dataset, print_result
+from shelfsight.pipeline.console import print_result
 from shelfsight.pipeline.failures import explain
 from shelfsight.pipeline.history import FAILED, INTERRUPTED, Run, read_run
 from shelfsight.pipeline.local import check_input
@@ -61,9 +62,9 @@ def start_run(settings: str, data: str, fields: dict[str, Any], options: dict[st
     config = load_config(folder.absolute(), cluster.workdir, None, flags)
     dataset = check_input(config)
     config.workdir.create()
-    print_dataset(config.name, dataset)
+    print_problems(dataset.problems, err)
     in_pods = POD_NAME in os.environ and (config.training.workers > 1 or cluster.only_workers_train)
-    with _recorded_failure(config, "The start"), log_to(config.log):
+    with log_to(config.log), _recorded_failure(config, "The start"):
         begin_run(config, local=False)
         pipeline = _import_nodes().freeze(config, dataset, in_pods)
         Plan(config=config, cluster=cluster, pipeline=pipeline).write()
@@ -76,7 +77,7 @@ def launch_node(run_dir: str, node: str) -> None:
     config = plan.config
     # No process lasts as long as the run. Two trainings must still not share their checkpoints.
     lock = run_lock(config.workdir, config.name) if node == "Trainer" else nullcontext()
-    with _recorded_failure(config, node), lock, log_to(config.log), display.showing():
+    with log_to(config.log), _recorded_failure(config, node), lock, display.showing():
         display.start(node)
         with recorded_step(config):
             _import_nodes().launch(plan, node)
@@ -123,8 +124,8 @@ def _recorded_failure(config: RunConfig, step: str) -> Iterator[None]:
         record_stop(config, INTERRUPTED)
         raise
     except Exception as error:
-        # The pod's log is what the UI shows.
-        err.print(printable(traceback.format_exc()))
+        logging.exception("%s failed.", step)
+        err.print(printable(traceback.format_exc()))  # The UI shows only the pod's log.
         failure = explain(error, config, step)
         record_stop(config, FAILED, printable(str(failure)))
         raise failure from error
