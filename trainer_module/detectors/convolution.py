@@ -66,6 +66,9 @@ class Convolution(keras.layers.Layer):
 
     def _convolve(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         side, _, inputs, outputs = kernel.shape
+        if side == 1 and inputs > 1 and self.changes:  # Its gradient is faster as a product.
+            product = tf.reshape(x, [-1, inputs]) @ tf.reshape(kernel, [inputs, outputs])
+            return tf.reshape(product, [-1, *x.shape[1:3], outputs])
         padding = "SAME" if self.padded and self.stride == 1 else "VALID"
         if self.padded and self.stride > 1:
             # SAME pads unevenly, unlike the published networks, and oneDNN aborts the process

@@ -14,21 +14,23 @@ _STAGES: dict[int, tuple[int, int, Activation]] = {
     4: (2, 1, "hard_swish"),
     5: (3, 2, "hard_swish"),
 }
-_LAST_FROZEN_STAGE = 2  # Up to stride 8: the largest maps, and the most general features.
+_LAST_FROZEN_BLOCK = (3, 0)  # All that reads a map finer than stride 16: large, and general.
 
 
 class InvertedResidual(keras.layers.Layer):
+    """Only the two 1x1 convolutions learn. The other layers' updates are dear on a CPU."""
+
     def __init__(
         self, source: LayerSource, name: str, pace: float, stride: int, activation: Activation
     ) -> None:
         super().__init__(name=name)
         self.expand = source.stored(f"{name}.conv_pw", pace, activation=activation)
-        self.filter = source.stored(f"{name}.conv_dw", pace, stride=stride, activation=activation)
+        self.filter = source.stored(f"{name}.conv_dw", 0, stride=stride, activation=activation)
         self.project = source.stored(f"{name}.conv_pwl", pace)
         self.gated = f"{name}.se.conv_reduce.kernel" in source.arrays
         if self.gated:
-            self.squeeze = source.stored(f"{name}.se.conv_reduce", pace, activation="relu")
-            self.excite = source.stored(f"{name}.se.conv_expand", pace)
+            self.squeeze = source.stored(f"{name}.se.conv_reduce", 0, activation="relu")
+            self.excite = source.stored(f"{name}.se.conv_expand", 0)
         self.built = True
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
@@ -53,7 +55,7 @@ class MobileNet(keras.layers.Layer):
             InvertedResidual(
                 source,
                 f"blocks.{stage}.{block}",
-                pace if stage > _LAST_FROZEN_STAGE else 0,
+                pace if (stage, block) > _LAST_FROZEN_BLOCK else 0,
                 stride if block == 0 else 1,
                 activation,
             )
