@@ -32,23 +32,23 @@ class TrainingOptions(BaseModel):
     model: ModelName = "ssd_mobile"
     weights: Path | None = None
     fine_tune_from: Path | None = None
-    input_size: int = Field(320, ge=64, le=1280)
+    input_size: int = Field(default=320, ge=64, le=1280)
     resize_method: ResizeMethod = "bilinear"
 
-    steps: int | None = Field(None, ge=1)  # None follows the size of the data.
-    batch_size: int = Field(8, ge=1, le=1024)
-    workers: int = Field(1, ge=1, le=64)
-    seed: int = Field(0, ge=0, lt=2**31)
-    checkpoint_seconds: float = Field(60, gt=0)
+    steps: int | None = Field(default=None, ge=1)  # None follows the size of the data.
+    batch_size: int = Field(default=8, ge=1, le=1024)
+    workers: int = Field(default=1, ge=1, le=64)
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    checkpoint_seconds: float = Field(default=60, gt=0)
 
     optimizer: OptimizerName = "adamw"
-    learning_rate: float = Field(2e-3, gt=0)
+    learning_rate: float = Field(default=2e-3, gt=0)
     schedule: ScheduleName = "cosine"
-    warmup_steps: int | None = Field(None, ge=0)  # None is a share of the steps.
-    end_learning_rate: float | None = Field(None, ge=0)  # None is a share of the rate.
-    polynomial_power: float = Field(1, gt=0)
+    warmup_steps: int | None = Field(default=None, ge=0)  # None is a share of the steps.
+    end_learning_rate: float | None = Field(default=None, ge=0)  # None is a share of the rate.
+    polynomial_power: float = Field(default=1, gt=0)
     drop_steps: tuple[int, ...] = ()  # Where the `steps` schedule divides the rate by ten.
-    weight_decay: float = Field(0.05, ge=0)
+    weight_decay: float = Field(default=0.05, ge=0)
 
     flip: bool = True
     color: bool = True
