@@ -2,10 +2,13 @@
 
 import hashlib
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from shelfsight.data.errors import InputError
+
+_TIME_RESOLUTION_NS = 2 * 10**9
 
 
 def mirror(url: str, mirrors: Path) -> Path:
@@ -24,8 +27,10 @@ def mirror(url: str, mirrors: Path) -> Path:
             stat = io.gfile.stat(source)
             if _version(file) != (stat.length, stat.mtime_nsec):
                 file.parent.mkdir(parents=True, exist_ok=True)
+                settled = time.time_ns() - stat.mtime_nsec > _TIME_RESOLUTION_NS
                 io.gfile.copy(source, str(file), overwrite=True)
-                os.utime(file, ns=(stat.mtime_nsec, stat.mtime_nsec))
+                if settled:  # Or an edit in the same second would look like this copy.
+                    os.utime(file, ns=(stat.mtime_nsec, stat.mtime_nsec))
     except errors.OpError as error:
         raise InputError(f"{url} can't be read: {error.message}") from error
     return copy

@@ -2,7 +2,7 @@ import ast
 import shutil
 import subprocess
 import sys
-from importlib.metadata import packages_distributions
+from importlib.metadata import distributions
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -53,9 +53,9 @@ def test_all_that_is_imported_is_declared_and_pinned(wheel):
                 imported |= {alias.name.partition(".")[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
                 imported.add(node.module.partition(".")[0])
-    providers = packages_distributions()
-    for module in imported - sys.stdlib_module_names - {"shelfsight"}:
-        assert declared & {canonicalize_name(name) for name in providers[module]}, module
+    installed = [d for d in distributions() if canonicalize_name(d.name) in declared]
+    provided = {file.parts[0].removesuffix(".py") for d in installed for file in d.files}
+    assert imported - sys.stdlib_module_names - provided == {"shelfsight"}
 
     lines = (ROOT / "requirements.txt").read_text().splitlines()
     pins = [Requirement(line) for line in lines if line[0].isalpha()]

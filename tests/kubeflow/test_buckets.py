@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from shelfsight.data.errors import InputError
@@ -13,6 +15,7 @@ def test_the_copy_follows_the_bucket_and_fetches_only_changes(tmp_path):
     (bucket / "train").mkdir(parents=True)
     for name in ("kept", "edited", "removed"):
         (bucket / "train" / name).write_text("one")
+    os.utime(bucket / "train/kept", (1e9, 1e9))
     copy = mirror(f"file://{bucket}", tmp_path / "mirrors")
     assert copy.name == bucket.name and contents(copy) == contents(bucket)
     fetched = (copy / "train/kept").stat().st_ctime_ns
