@@ -59,7 +59,7 @@ class Level(keras.layers.Layer):
 
 class SsdMobile(Detector):
     augmentation = Style(jittered_window, color_strength=0.5, mosaic_share=0.4)
-    suppression_iou = 0.55
+    suppression_iou = 0.45
     voting_iou = 0.65
 
     def __init__(self, source: LayerSource, class_count: int, input_size: int) -> None:
