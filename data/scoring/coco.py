@@ -66,7 +66,7 @@ def average_precisions(
     """One class's AP for each size that it has boxes of. Detections come by falling score."""
     by_size, judged = {}, right | wrong
     for size, bits in zip(SIZES, _BITS, strict=True):
-        if boxes := np.count_nonzero(counted & bits[0]):
+        if boxes := int(np.count_nonzero(counted & bits[0])):
             curves = (Curve.of(right[judged & bit > 0] & bit > 0, boxes) for bit in bits)
             by_size[size] = float(np.mean([curve.sampled(RECALL_POINTS) for curve in curves]))
     return by_size

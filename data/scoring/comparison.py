@@ -80,7 +80,7 @@ def _ap50(images: Sequence[MatchedImage], old: str, new: str) -> float:
 def _relabelled(images: Sequence[MatchedImage], renamed: dict[str, str]) -> Scoreboard:
     board = Scoreboard()
     for image in images:
-        names = name_array(renamed.get(name, name) for name in image.found.names)
+        names = name_array(renamed.get(name, name) for name in map(str, image.found.names))
         board.add_arrays(image.truth, replace(image.found, names=names), image.key)
     return board
 

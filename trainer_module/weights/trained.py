@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -20,8 +21,8 @@ class TrainedWeights:
     classes: list[str]
     arrays: Arrays
 
-    def save(self, file: Path, **more: np.ndarray) -> None:
-        named = {f"weights/{name}": array for name, array in self.arrays.items()}
+    def save(self, file: Path, **more: Any) -> None:
+        named: dict[str, Any] = {f"weights/{name}": array for name, array in self.arrays.items()}
         with file.open("wb") as stream:
             np.savez(stream, model=self.model, classes=self.classes, **named, **more)
 
