@@ -11,6 +11,9 @@ import apache_beam as beam
 import numpy as np
 import tensorflow as tf
 import tensorflow_model_analysis as tfma
+
+# In a Beam worker, which imports it before TFX, TFMA 0.52 lacks `tfma.EvalConfig`.
+from tensorflow_model_analysis.proto.config_pb2 import EvalConfig
 from tfx.dsl.io import fileio
 
 from shelfsight.data import record_keys as keys
@@ -32,7 +35,7 @@ class Answer:
 
 
 def custom_extractors(
-    eval_shared_model: Any, eval_config: tfma.EvalConfig, tensor_adapter_config: Any
+    eval_shared_model: Any, eval_config: EvalConfig, tensor_adapter_config: Any
 ) -> list[tfma.extractors.Extractor]:
     """TFX calls this by its name, with one model or a list of two."""
     models = eval_shared_model if isinstance(eval_shared_model, list) else [eval_shared_model]
