@@ -12,10 +12,9 @@ import typer
 from typer import Argument, Option
 
 from shelfsight import __version__
-from shelfsight.data.errors import InputError, ShelfsightError
+from shelfsight.data.errors import REFUSED_BY_GATE, InputError, ShelfsightError
 from shelfsight.data.workdir import Workdir
 
-REFUSED_BY_GATE = 3
 WORKDIR = Path("shelfsight-runs")
 SERVER = "localhost:8500"
 LOOPBACK = "127.0.0.1"

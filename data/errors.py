@@ -1,5 +1,8 @@
 """Failures that the command line reports in plain words, with no traceback."""
 
+REFUSED_BY_GATE = 3
+"""The exit status of a run whose model was trained and not blessed."""
+
 
 class ShelfsightError(Exception):
     """Something outside the user's input went wrong, such as a full disk."""

@@ -16,7 +16,7 @@ from ml_metadata.proto import metadata_store_pb2 as mlmd
 
 from shelfsight.components.quiet import log_to
 from shelfsight.data.check.console import print_problems
-from shelfsight.data.errors import InputError, ShelfsightError
+from shelfsight.data.errors import REFUSED_BY_GATE, InputError, ShelfsightError
 from shelfsight.data.terminal import err, printable
 from shelfsight.kubeflow.buckets import mirror
 from shelfsight.kubeflow.cluster import POD_NAME, Cluster
@@ -31,8 +31,6 @@ from shelfsight.pipeline.lock import run_lock
 from shelfsight.pipeline.progress import Display
 from shelfsight.pipeline.record import begin_run, record_stop, recorded_step
 from shelfsight.pipeline.store import RUN_CONTEXT, open_store
-
-REFUSED_BY_GATE = 3
 
 
 @contextmanager

@@ -24,7 +24,7 @@ from shelfsight.data.digests import source_digest
 from shelfsight.pipeline.beam_args import ask_beam_about, component_beam_args
 from shelfsight.pipeline.config import RunConfig
 from shelfsight.pipeline.store import connection_config
-from shelfsight.trainer_module.config import trainer_config, transform_config
+from shelfsight.trainer_module.config import trainer_config, transform_config, what_shapes_the_model
 
 
 def create_pipeline(
@@ -121,8 +121,6 @@ def compile_run(config: RunConfig, dataset: Dataset) -> pipeline_pb2.Pipeline:
 
 
 def _training_digest(training: dict[str, Any], resizing: dict[str, Any], records_code: str) -> str:
-    """Of all that shapes the model but the data. Where files lie is no part of that."""
-    incidental = ("weights", "fine_tune_from", "checkpoint_seconds")
-    options = {key: value for key, value in training["options"].items() if key not in incidental}
-    parts = [options, training["weights"]["sha256"], training["code"], resizing, records_code]
+    """Of all that shapes the model but the data."""
+    parts = [*what_shapes_the_model(training), resizing, records_code]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

@@ -34,3 +34,10 @@ def trainer_config(options: TrainingOptions, checkpoint_root: Path) -> dict[str,
         "code": source_digest("trainer_module", *_SHARED_CODE),
         "checkpoint_root": str(checkpoint_root),
     }
+
+
+def what_shapes_the_model(config: dict[str, Any]) -> list[Any]:
+    """The parts of a `trainer_config` that decide the weights. Where files lie is not one."""
+    incidental = ("weights", "fine_tune_from", "checkpoint_seconds")
+    options = {name: value for name, value in config["options"].items() if name not in incidental}
+    return [options, config["weights"]["sha256"], config["code"]]

@@ -13,6 +13,7 @@ from typing import IO, Any
 
 from shelfsight.data.errors import InputError, ShelfsightError
 from shelfsight.trainer_module import worker
+from shelfsight.trainer_module.config import what_shapes_the_model
 from shelfsight.trainer_module.inputs.records import Survey, survey
 from shelfsight.trainer_module.job import Job
 from shelfsight.trainer_module.options import TrainingOptions
@@ -72,9 +73,7 @@ def _files(patterns: list[str]) -> list[str]:
 
 def _checkpoint_key(config: dict[str, Any], data: Survey) -> str:
     """Names the checkpoint folder, so that a run never resumes other data, options or code."""
-    unimportant = ("checkpoint_seconds", "weights", "fine_tune_from")
-    options = {name: value for name, value in config["options"].items() if name not in unimportant}
-    key = [options, config["weights"]["sha256"], config["code"], data.classes, data.digest]
+    key = [*what_shapes_the_model(config), data.classes, data.digest]
     return hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:16]
 
 
