@@ -1,6 +1,7 @@
 """From an encoded file to the network's input. Transform and the SavedModel both call this."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 
 import tensorflow as tf
 
@@ -12,6 +13,17 @@ _JPEG_RATIOS = (1, 2, 4, 8)
 
 def decode_and_resize(content: tf.Tensor, size: int, method: str) -> tf.Tensor:
     """A JPEG or PNG as upright uint8 RGB pixels `[size, size, 3]`, with transparency on white."""
+    return _traced(size, method)(content)
+
+
+@cache
+def _traced(size: int, method: str) -> Callable[[tf.Tensor], tf.Tensor]:
+    """Transform traces its function five times, and this part takes a second."""
+    decode = partial(_decode_and_resize, size=size, method=method)
+    return tf.function(decode, input_signature=[tf.TensorSpec([], tf.string)], autograph=False)
+
+
+def _decode_and_resize(content: tf.Tensor, size: int, method: str) -> tf.Tensor:
     is_png = header.is_png(content)
     with _require(is_png | header.is_jpeg(content), "The image is neither a JPEG nor a PNG."):
         content = tf.identity(content)

@@ -26,7 +26,7 @@ def png_header(content: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     data = tf.io.decode_raw(content, tf.uint8)
     chunk, has_exif = _find_chunk(data, b"eXIf")
     size = _number(data, tf.constant([20, 16], tf.int64), 4)
-    return size, tf.where(has_exif, _orientation(data, chunk + 8), UPRIGHT)
+    return size, _orientation_if(has_exif, data, chunk + 8)
 
 
 def png_has_transparency(content: tf.Tensor) -> tf.Tensor:
@@ -53,7 +53,7 @@ def jpeg_header(content: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         maximum_iterations=_MAX_SEGMENTS,
     )
     size = tf.image.extract_jpeg_shape(content, tf.int64)[:2]
-    return size, tf.where(is_exif(segment), _orientation(data, segment + 10), UPRIGHT)
+    return size, _orientation_if(is_exif(segment), data, segment + 10)
 
 
 def _find_chunk(data: tf.Tensor, name: bytes) -> tuple[tf.Tensor, tf.Tensor]:
@@ -66,6 +66,11 @@ def _find_chunk(data: tf.Tensor, name: bytes) -> tuple[tf.Tensor, tf.Tensor]:
         maximum_iterations=_MAX_SEGMENTS,
     )
     return chunk, _number(data, chunk + 4, 4) == wanted
+
+
+def _orientation_if(has_exif: tf.Tensor, data: tf.Tensor, tiff: tf.Tensor) -> tf.Tensor:
+    # Pixels that are read as EXIF claim thousands of entries, which take longer than decoding.
+    return tf.cond(has_exif, lambda: _orientation(data, tiff), lambda: tf.constant(UPRIGHT))
 
 
 def _orientation(data: tf.Tensor, tiff: tf.Tensor) -> tf.Tensor:
