@@ -12,8 +12,10 @@ import typer
 from typer import Argument, Option
 
 from shelfsight import __version__
+from shelfsight.components.quiet import log_to
 from shelfsight.data.errors import REFUSED_BY_GATE, InputError, ShelfsightError
 from shelfsight.data.workdir import Workdir
+from shelfsight.storage.paths import in_bucket, place
 
 WORKDIR = Path("shelfsight-runs")
 SERVER = "localhost:8500"
@@ -33,6 +35,19 @@ def option(text: str, *names: str, **settings: Any) -> Any:
     return Option(*names, help=text, **settings)
 
 
+def on_disk(workdir: Path) -> Path:
+    if in_bucket(place(workdir)):
+        raise InputError("--workdir: only runs, lineage, rollback and prune take a bucket's URL.")
+    return workdir
+
+
+def anywhere(workdir: Path) -> Workdir:
+    if in_bucket(root := place(workdir)):
+        with log_to(Path(os.devnull)):
+            import tensorflow  # noqa: F401  Buckets need it, and its import is noisy.
+    return Workdir(root)
+
+
 class SplitChoice(str, Enum):
     eval = "eval"
     train = "train"
@@ -40,7 +55,10 @@ class SplitChoice(str, Enum):
 
 
 Data = Annotated[Path, Argument(help="A folder of photos with Pascal VOC labels.")]
-Work = Annotated[Path, option("The folder that holds all that is stored.", file_okay=False)]
+Work = Annotated[
+    Path, option("The folder that holds all that is stored.", file_okay=False, callback=on_disk)
+]
+AnyWork = Annotated[Path, option("The work folder, or its URL in a bucket.", file_okay=False)]
 Name = Annotated[str | None, option("The model. Default: the only one there is.")]
 AsJson = Annotated[bool, option("Print one JSON value.", "--json")]
 SkipInvalid = Annotated[bool, option("Go on without files that have errors.", "--skip-invalid")]
@@ -54,7 +72,7 @@ BatchSize = Annotated[int | None, option("Images per step, over all workers. Def
 Workers = Annotated[int | None, option("Training processes. Default: 1.")]
 MinMap = Annotated[float | None, option("The lowest map50 that is pushed. Default: 0.4.")]
 VolumeData = Annotated[
-    str | None, option("A folder on the volume, or its URL in a bucket. Default: photos.")
+    str | None, option("A folder of the volume or bucket, or a URL. Default: photos.")
 ]
 NewName = Annotated[str | None, option("The model's name. Default: the folder's.")]
 Pods = Annotated[int | None, option("Training pods. Default: 1.")]
@@ -197,50 +215,50 @@ def evaluate(
 
 
 @app.command()
-def runs(name: Name = None, workdir: Work = WORKDIR, as_json: AsJson = False) -> None:
+def runs(name: Name = None, workdir: AnyWork = WORKDIR, as_json: AsJson = False) -> None:
     """List past runs."""
     from shelfsight.pipeline.console import print_runs
     from shelfsight.pipeline.history import list_runs
 
-    show(list_runs(Workdir(workdir), name), as_json, print_runs)
+    show(list_runs(anywhere(workdir), name), as_json, print_runs)
 
 
 @app.command()
 def lineage(
-    version: int, name: Name = None, workdir: Work = WORKDIR, as_json: AsJson = False
+    version: int, name: Name = None, workdir: AnyWork = WORKDIR, as_json: AsJson = False
 ) -> None:
     """Say where a version came from."""
     from shelfsight.pipeline.console import print_lineage
     from shelfsight.pipeline.lineage import read_lineage
 
-    show(read_lineage(Workdir(workdir), name, version), as_json, print_lineage)
+    show(read_lineage(anywhere(workdir), name, version), as_json, print_lineage)
 
 
 @app.command()
 def rollback(
     to: Annotated[int | None, option("The version to serve. Default: the previous.")] = None,
     name: Name = None,
-    workdir: Work = WORKDIR,
+    workdir: AnyWork = WORKDIR,
     as_json: AsJson = False,
 ) -> None:
     """Serve an earlier version, or bring a withdrawn one back."""
     from shelfsight.pipeline.console import print_rollback
     from shelfsight.pipeline.rollback import roll_back
 
-    show(roll_back(Workdir(workdir), name, to), as_json, print_rollback)
+    show(roll_back(anywhere(workdir), name, to), as_json, print_rollback)
 
 
 @app.command()
 def prune(
     name: Annotated[str | None, option("The model. Default: all.")] = None,
-    workdir: Work = WORKDIR,
+    workdir: AnyWork = WORKDIR,
     as_json: AsJson = False,
 ) -> None:
     """Delete old runs' records and checkpoints. Models, reports and history stay."""
     from shelfsight.pipeline.console import print_pruned
     from shelfsight.pipeline.prune import prune_workdir
 
-    show(prune_workdir(Workdir(workdir), name), as_json, print_pruned)
+    show(prune_workdir(anywhere(workdir), name), as_json, print_pruned)
 
 
 @app.command()
@@ -300,6 +318,7 @@ def compile_for_kubeflow(
     output: Annotated[Path, option("The package.", dir_okay=False)] = Path("shelfsight.yaml"),
     volume: Annotated[str | None, option("The volume claim. Default: shelfsight.")] = None,
     mount: Annotated[str | None, option("Where pods see it. Default: /mnt/shelfsight.")] = None,
+    bucket: Annotated[str | None, option("In place of a volume: as gs://bucket/folder.")] = None,
     metadata_secret: Annotated[
         str | None, option("A Secret with MySQL's url and password. Default: SQLite.")
     ] = None,

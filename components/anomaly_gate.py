@@ -1,7 +1,5 @@
 """Stops the run at an anomaly, which ExampleValidator only writes down."""
 
-from pathlib import Path
-
 from tensorflow_metadata.proto.v0 import anomalies_pb2
 from tfx.components.example_validator.executor import DEFAULT_FILE_NAME
 from tfx.dsl.component.experimental.annotations import InputArtifact, Parameter
@@ -10,13 +8,14 @@ from tfx.types import artifact_utils
 from tfx.types.standard_artifacts import ExampleAnomalies
 
 from shelfsight.data.errors import InputError
+from shelfsight.storage.paths import place
 
 
 @component
 def AnomalyGate(anomalies: InputArtifact[ExampleAnomalies], code: Parameter[str]) -> None:
     found = []
     for split in artifact_utils.decode_split_names(anomalies.split_names):
-        file = Path(artifact_utils.get_split_uri([anomalies], split), DEFAULT_FILE_NAME)
+        file = place(artifact_utils.get_split_uri([anomalies], split)) / DEFAULT_FILE_NAME
         result = anomalies_pb2.Anomalies.FromString(file.read_bytes())
         for feature, anomaly in sorted(result.anomaly_info.items()):
             found.append(f"{split} split, {feature}: {anomaly.description}")

@@ -1,7 +1,6 @@
 """Hands the served model to the Evaluator. TFX's own resolver finds the last blessed one."""
 
 import hashlib
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,8 @@ from tfx.utils import path_utils
 from shelfsight.data.digests import file_digest, source_digest
 from shelfsight.data.errors import InputError
 from shelfsight.data.workdir import Workdir
+from shelfsight.storage.files import copy
+from shelfsight.storage.paths import place
 
 Artifacts = dict[str, list[types.Artifact]]
 
@@ -33,9 +34,9 @@ class Executor(base_executor.BaseExecutor):
         if not properties.get("folder"):
             outputs["model"].clear()
             return
-        [model], folder = outputs["model"], Path(properties["folder"])
+        [model], folder = outputs["model"], place(properties["folder"])
         # A copy, because a rollback may move the version while the run goes on.
-        shutil.copytree(folder, path_utils.serving_model_dir(model.uri))
+        copy(folder, place(path_utils.serving_model_dir(model.uri)))
         model.set_int_custom_property("version", int(folder.name))
 
 

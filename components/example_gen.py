@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from shelfsight.data.annotation import Dataset
 from shelfsight.data.digests import source_digest
 from shelfsight.data.errors import InputError
 from shelfsight.data.voc import read_dataset
+from shelfsight.storage.paths import place
 
 _SOURCES = (
     *("components/example_gen.py", "components/record_writer.py", "data/voc"),
@@ -28,6 +30,7 @@ class VocExampleGenSpec(types.ComponentSpec):
     # TFX's own file-based ExampleGen would take an edited XML file for a cache hit.
     PARAMETERS = {
         "data": ExecutionParameter(type=str),
+        "data_url": ExecutionParameter(type=str, optional=True),
         "data_digest": ExecutionParameter(type=str),
         "problems_digest": ExecutionParameter(type=str),
         "code_digest": ExecutionParameter(type=str),
@@ -48,6 +51,8 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         if any(exec_properties[key] != value for key, value in _digests(dataset).items()):
             raise InputError(f"{dataset.root} changed after the run started. Run again.")
         [examples] = output_dict["examples"]
+        if url := exec_properties.get("data_url"):
+            dataset = replace(dataset, root=place(url))
         write_records(dataset, examples.uri, self._make_beam_pipeline(), gzip=True)
 
         examples.splits = list(SPLITS)
@@ -63,15 +68,18 @@ class Executor(base_beam_executor.BaseBeamExecutor):
 class VocExampleGen(base_beam_component.BaseBeamComponent):
     """Writes the splits `train` and `eval`, the class list and the manifest of a freshly read
     Dataset. Files with errors are left out and recorded; `require_trainable` refuses them first.
+
+    If the folder is the copy of a bucket, `data_url` is where Beam's workers find the photos.
     """
 
     SPEC_CLASS = VocExampleGenSpec
     EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Dataset, data_url: str | None = None) -> None:
         super().__init__(
             VocExampleGenSpec(
                 data=str(dataset.root.resolve()),
+                data_url=data_url,
                 code_digest=source_digest(*_SOURCES),
                 examples=types.Channel(type=standard_artifacts.Examples),
                 **_digests(dataset),

@@ -1,16 +1,15 @@
 """Puts a version into the watched folder, whole or not at all. Imports no TensorFlow."""
 
-import filecmp
 import json
-import os
-import shutil
 from collections.abc import Callable, Set
 from dataclasses import dataclass
 from pathlib import Path
 
 from shelfsight.components.versions import EXTRA, Origin, reserve_version, serving_lock
+from shelfsight.data.digests import file_digest
 from shelfsight.data.errors import ShelfsightError
 from shelfsight.data.workdir import Workdir
+from shelfsight.storage.files import copy, flush, remove_folder
 
 TRAINING_IMAGES = f"{EXTRA}/training_images.txt"
 LEARNT_FILES = (f"{EXTRA}/weights.npz", "assets/classes.txt")
@@ -44,7 +43,7 @@ def push(
                 "Run the same command again to compare it with the one that is served now."
             )
         staged = workdir.state_dir(name) / "staged"
-        shutil.rmtree(staged, ignore_errors=True)  # A killed run may have left one.
+        remove_folder(staged)  # A killed run may have left one.
         try:
             _stage(candidate, staged)
             check(staged)
@@ -53,7 +52,7 @@ def push(
             # TF Serving loads any numbered folder that it sees, complete or not.
             staged.rename(workdir.model_dir(name) / str(version))
         finally:
-            shutil.rmtree(staged, ignore_errors=True)
+            remove_folder(staged)
         return PUSHED, version
 
 
@@ -63,14 +62,17 @@ def _same_recipe(candidate: Candidate, version_dir: Path) -> bool:
 
 def _same_weights(candidate: Candidate, version_dir: Path) -> bool:
     """As when only an eval image changed."""
-    equal, _, _ = filecmp.cmpfiles(candidate.export, version_dir, LEARNT_FILES, shallow=False)
-    return len(equal) == len(LEARNT_FILES)
+    return all(
+        (version_dir / name).exists()
+        and file_digest(candidate.export / name) == file_digest(version_dir / name)
+        for name in LEARNT_FILES
+    )
 
 
 def _stage(candidate: Candidate, staged: Path) -> None:
-    shutil.copytree(candidate.export, staged)
-    shutil.copy(candidate.report / "report.html", staged / EXTRA)
-    shutil.copy(candidate.report / "summary.json", staged / EXTRA / "evaluation.json")
+    copy(candidate.export, staged)
+    copy(candidate.report / "report.html", staged / EXTRA / "report.html")
+    copy(candidate.report / "summary.json", staged / EXTRA / "evaluation.json")
     threshold = json.loads((candidate.report / "summary.json").read_bytes())["score_threshold"]
     (staged / "assets/score_threshold.txt").write_text(str(threshold))
     digests = sorted(candidate.training_images)
@@ -78,8 +80,4 @@ def _stage(candidate: Candidate, staged: Path) -> None:
     candidate.origin.write(staged)
     # Without this, a power cut can leave the new name on empty files.
     for path in [staged, *staged.rglob("*")]:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        flush(path)

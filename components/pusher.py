@@ -14,6 +14,7 @@ from shelfsight.components.serving_check import check_in_fresh_process
 from shelfsight.components.versions import Origin, recipe_of
 from shelfsight.data.manifest import read_manifest
 from shelfsight.data.workdir import Workdir
+from shelfsight.storage.paths import place
 
 
 @component
@@ -32,22 +33,22 @@ def Pusher(
     baseline_model: InputArtifact[Model] = None,
     fine_tuned_from: Parameter[str] = "",
 ) -> None:
-    store, verdict = Workdir(Path(workdir)), REFUSED
+    store, verdict = Workdir(place(workdir)), REFUSED
     if blessing.get_int_custom_property("blessed"):
         candidate = Candidate(
-            export=Path(path_utils.serving_model_dir(model.uri)),
-            report=Path(report.uri),
+            export=place(path_utils.serving_model_dir(model.uri)),
+            report=place(report.uri),
             origin=Origin(
                 recipe_of(examples.get_string_custom_property("data_digest"), training_digest),
                 baseline_model.get_int_custom_property("version") if baseline_model else None,
             ),
-            training_images=_training_images(Path(examples.uri), fine_tuned_from),
+            training_images=_training_images(place(examples.uri), fine_tuned_from),
         )
         verdict, version = push(
             candidate,
             store,
             model_name,
-            lambda staged: check_in_fresh_process(staged, Path(examples.uri)),
+            lambda staged: check_in_fresh_process(staged, place(examples.uri)),
         )
         pushed_model.set_int_custom_property("version", version)
         if verdict == PUSHED:
@@ -57,7 +58,7 @@ def Pusher(
     pushed_model.set_int_custom_property("pushed", int(verdict == PUSHED))
     pushed_model.set_string_custom_property("verdict", verdict)
     # For the lineage: without --steps, the Trainer chooses the number.
-    history = json.loads(Path(model_run.uri, "history.json").read_bytes())
+    history = json.loads((place(model_run.uri) / "history.json").read_bytes())
     pushed_model.set_int_custom_property("steps", max(history["steps"]))
     if served := store.served_version(model_name):
         pushed_model.set_int_custom_property("served_version", served)
@@ -66,7 +67,7 @@ def Pusher(
 def _training_images(examples: Path, fine_tuned_from: str) -> set[str]:
     """All that the model has seen, also through the version that it started from."""
     seen = {image.sha256 for image in read_manifest(examples).images if image.split == "train"}
-    inherited = Path(fine_tuned_from, TRAINING_IMAGES)
+    inherited = place(fine_tuned_from) / TRAINING_IMAGES
     if fine_tuned_from and inherited.is_file():
         seen.update(inherited.read_text().split())
     return seen

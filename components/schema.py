@@ -1,7 +1,5 @@
 """The records' schema, curated: an inferred one makes boxes dense if each image has just one."""
 
-from pathlib import Path
-
 from tensorflow_metadata.proto.v0 import schema_pb2
 from tfx.dsl.component.experimental.annotations import OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
@@ -55,4 +53,4 @@ def SchemaGen(
     for_statistics: OutputArtifact[Schema],
 ) -> None:
     for artifact, make in ((schema, record_schema), (for_statistics, statistics_schema)):
-        io_utils.write_pbtxt_file(str(Path(artifact.uri, "schema.pbtxt")), make(class_count))
+        io_utils.write_pbtxt_file(f"{artifact.uri}/schema.pbtxt", make(class_count))

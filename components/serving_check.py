@@ -14,6 +14,7 @@ from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from shelfsight.data import record_keys as keys
 from shelfsight.data.errors import ShelfsightError
 from shelfsight.serving.server.model import Model
+from shelfsight.storage.paths import place
 
 TIME_LIMIT_SECONDS = 900
 
@@ -54,7 +55,7 @@ def _ask(saved_model: Path, image: bytes) -> None:
 
 if __name__ == "__main__":
     try:
-        _ask(Path(sys.argv[1]), sys.stdin.buffer.read())
+        _ask(place(sys.argv[1]), sys.stdin.buffer.read())
     except Exception as error:
         print(str(error).strip().partition("\n")[0])
         raise

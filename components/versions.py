@@ -6,12 +6,12 @@ It outlives the cache, so a model that is trained again after a prune is still k
 
 import hashlib
 import json
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
 from shelfsight.data.workdir import Workdir
+from shelfsight.storage.locks import locked
 
 EXTRA = "assets.extra"
 ORIGIN_FILE = f"{EXTRA}/origin.json"
@@ -50,9 +50,9 @@ def choose_baseline(workdir: Workdir, name: str, recipe: str) -> int | None:
     return origin.baseline if origin.baseline in workdir.versions(name) else None
 
 
-def serving_lock(workdir: Workdir, name: str) -> FileLock:
+def serving_lock(workdir: Workdir, name: str) -> AbstractContextManager[None]:
     """Held for the moments of a push or a rollback, so that a rollback need not wait for a run."""
-    return FileLock(workdir.state_dir(name) / "serving.lock")
+    return locked(workdir.state_dir(name) / "serving.lock")
 
 
 def reserve_version(workdir: Workdir, name: str) -> int:

@@ -24,8 +24,8 @@ def write_manifest(dataset: Dataset, folder: Path | str) -> None:
         Path(folder, name).write_bytes(content)
 
 
-def read_manifest(folder: Path | str) -> Dataset:
-    described = json.loads(Path(folder, MANIFEST_FILE).read_bytes())
+def read_manifest(folder: Path) -> Dataset:
+    described = json.loads((folder / MANIFEST_FILE).read_bytes())
     for image in described["images"]:
         image["objects"] = tuple(
             LabelledObject(**item | {"box": tuple(item["box"])}) for item in image["objects"]

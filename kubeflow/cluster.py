@@ -1,4 +1,4 @@
-"""What is fixed when a package is compiled: the image, the volume and what training requests."""
+"""What is fixed when a package is compiled: the image, the storage and what training requests."""
 
 import re
 from pathlib import Path
@@ -7,11 +7,13 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from shelfsight.data.errors import InputError
+from shelfsight.storage.paths import place
 
 POD_NAME = "KFP_POD_NAME"  # KFP sets it on a cluster. Under kfp.local, workers are processes.
 GPU = "nvidia.com/gpu"
 _BYTES = {"M": 10**6, "G": 10**9, "T": 10**12, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
 _MEMORY = rf"^([1-9][0-9]*(?:\.[0-9]+)?)({'|'.join(_BYTES)})$"
+_BUCKET = r"^(gs://|s3://|hdfs://|file:///)\w[\w./-]*$"
 _NAME = r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$"
 
 
@@ -23,6 +25,7 @@ class Cluster(BaseModel):
     image: str = Field(pattern=r"^[A-Za-z0-9][\w.:/@-]*$", description="a container image's name")
     volume: str = Field("shelfsight", pattern=_NAME, description="a volume claim's name")
     mount: str = Field("/mnt/shelfsight", pattern="^/[^:]+$", description="an absolute path")
+    bucket: str | None = Field(None, pattern=_BUCKET, description="a URL, as gs://bucket/folder")
     metadata_secret: str | None = Field(None, pattern=_NAME, description="a Secret's name")
     cpu: float | None = Field(None, ge=0.001, le=1024, description="a number of cores")
     memory: str | None = Field(None, pattern=_MEMORY, description="a size with a unit, as 8Gi")
@@ -32,6 +35,10 @@ class Cluster(BaseModel):
 
     @classmethod
     def from_flags(cls, flags: dict[str, Any]) -> "Cluster":
+        if "bucket" in flags and flags.keys() & {"volume", "mount"}:
+            raise InputError("--bucket takes the place of --volume and --mount.")
+        if "bucket" in flags and "metadata_secret" not in flags:
+            raise InputError("--bucket needs --metadata-secret, since SQLite can't lie in one.")
         try:
             return cls(**flags)
         except ValidationError as error:
@@ -40,8 +47,12 @@ class Cluster(BaseModel):
             raise InputError(f"--{field.replace('_', '-')} must be {wanted}.") from None
 
     @property
+    def storage(self) -> Path:
+        return place(self.bucket or self.mount)
+
+    @property
     def workdir(self) -> Path:
-        return Path(self.mount, "shelfsight-runs")
+        return self.storage / "shelfsight-runs"
 
     @property
     def gigabytes(self) -> float | None:

@@ -7,9 +7,9 @@ from tfx.proto.orchestration import pipeline_pb2
 
 from shelfsight.data.annotation import Dataset
 from shelfsight.kubeflow.plan import Plan
-from shelfsight.pipeline.library_patches import prepare_process
 from shelfsight.pipeline.config import RunConfig
 from shelfsight.pipeline.dag import compile_run
+from shelfsight.pipeline.library_patches import prepare_process
 from shelfsight.pipeline.local import from_inside_workdir
 from shelfsight.pipeline.store import connection_config
 

@@ -20,7 +20,7 @@ from shelfsight.kubeflow import tasks
 from shelfsight.kubeflow.cluster import GPU, Cluster
 from shelfsight.kubeflow.parameters import DEFAULTS, given_parameters
 from shelfsight.pipeline.config import load_config
-from shelfsight.pipeline.store import PASSWORD_VARIABLE, URL_VARIABLE
+from shelfsight.storage.mysql import PASSWORD_VARIABLE, URL_VARIABLE
 
 PIPELINE_NAME = "shelfsight"
 SUFFIXES = (".yaml", ".yml")
@@ -74,7 +74,7 @@ def _define_pipeline(
         """Trains a detector on a Pascal VOC folder, and pushes it if it is good enough.
 
         Args:
-            data: A folder on the volume, or its URL in a bucket.
+            data: A folder on the volume or in the bucket, or any bucket's URL.
             name: The model's name. Empty: the folder's.
             model: ssd_mobile or ssd_vgg_300.
             steps: Training steps. 0: follows the data's size.
@@ -120,9 +120,9 @@ def _task(cluster: Cluster, name: str, function: Callable) -> Callable[..., dsl.
 
 def _pod_settings(cluster: Cluster) -> dict[str, Any]:
     """Only fields that KFP 2.0 has, since a backend refuses those that it does not know."""
-    settings: dict[str, Any] = {
-        "pvcMount": [{"constant": cluster.volume, "mountPath": cluster.mount}]
-    }
+    settings: dict[str, Any] = {}
+    if not cluster.bucket:
+        settings["pvcMount"] = [{"constant": cluster.volume, "mountPath": cluster.mount}]
     if cluster.metadata_secret:
         keys = [{"secretKey": key, "envVar": variable} for key, variable in SECRET_KEYS.items()]
         settings["secretAsEnv"] = [{"secretName": cluster.metadata_secret, "keyToEnv": keys}]

@@ -20,16 +20,16 @@ FIELDS: dict[str, Any] = {
 }
 DEFAULTS: dict[str, Any] = {"data": "photos", **FIELDS, "options": {}}
 
-_ON_THE_VOLUME = ("weights", "fine_tune_from")
+STORED_FILES = ("weights", "fine_tune_from")
 _CREDENTIAL = re.compile(r"^[^=]*(password|secret|token|connection_string)|://[^/]*:[^/]*@", re.I)
 
 
 def given_parameters(config_file: Path | None, flags: dict[str, Any]) -> dict[str, Any]:
     """The parameters that the flags and the file set. They are checked as far as that can be done
-    without the volume."""
+    without the storage."""
     options = (read_config_file(config_file) if config_file else {}) | flags
     parameters = {"data": options.pop("data")} if "data" in flags else {}
-    checkable = {key: value for key, value in options.items() if key not in _ON_THE_VOLUME}
+    checkable = {key: value for key, value in options.items() if key not in STORED_FILES}
     config = load_config(Path(), Path(), None, checkable)
     _refuse_credentials(config)
     typed = vars(config) | vars(config.training)

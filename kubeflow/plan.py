@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from shelfsight.kubeflow.cluster import Cluster
 from shelfsight.pipeline.config import RunConfig
+from shelfsight.storage.paths import place
 
 _FILE = "plan.json"
 
@@ -23,4 +24,4 @@ class Plan(BaseModel):
 
     @classmethod
     def read(cls, run_dir: Path | str) -> "Plan":
-        return cls.model_validate_json(Path(run_dir, _FILE).read_bytes())
+        return cls.model_validate_json((place(run_dir) / _FILE).read_bytes())

@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from shelfsight.storage.paths import place
 from shelfsight.trainer_module import worker
 
 HEARTBEAT = "heartbeat"
@@ -30,13 +31,13 @@ def end_with_step(job_file: Path, patience: float) -> None:
     os._exit(1)
 
 
-def _read_beat(job_file: Path) -> int | None:
-    with suppress(OSError), job_file.with_name(HEARTBEAT).open() as file:
-        return os.fstat(file.fileno()).st_mtime_ns  # NFS asks its server only on opening.
+def _read_beat(job_file: Path) -> str | None:
+    with suppress(OSError):
+        return job_file.with_name(HEARTBEAT).read_text()
     return None
 
 
 if __name__ == "__main__":
-    arguments = (Path(sys.argv[1]), PATIENCE_SECONDS)
+    arguments = (place(sys.argv[1]), PATIENCE_SECONDS)
     threading.Thread(target=end_with_step, args=arguments, daemon=True).start()
     worker.main(sys.argv[1:])

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from shelfsight.data.errors import ShelfsightError
@@ -16,6 +15,7 @@ from shelfsight.kubeflow.namespace import Namespace
 from shelfsight.kubeflow.plan import Plan
 from shelfsight.kubeflow.pod_worker import beat
 from shelfsight.kubeflow.worker_job import LABEL, Manifest, job_manifest, service_manifest
+from shelfsight.storage.paths import place
 from shelfsight.trainer_module.job import Job
 
 POLL_SECONDS = 2
@@ -27,7 +27,7 @@ log = logging.getLogger("shelfsight.progress")
 def run_fn(fn_args: Any) -> None:
     from shelfsight.trainer_module.run import describe_job, run_job
 
-    plan = Plan.read(Path(fn_args.model_run_dir).parents[2])  # RUN/Trainer/model_run/ID
+    plan = Plan.read(place(fn_args.model_run_dir).parents[2])  # RUN/Trainer/model_run/ID
     run_job(describe_job(fn_args), partial(pod_workers, plan.cluster))
 
 

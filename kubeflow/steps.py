@@ -8,7 +8,6 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -16,13 +15,13 @@ from ml_metadata.proto import metadata_store_pb2 as mlmd
 
 from shelfsight.components.quiet import log_to
 from shelfsight.data.check.console import print_problems
-from shelfsight.data.errors import REFUSED_BY_GATE, InputError, ShelfsightError
+from shelfsight.data.errors import REFUSED_BY_GATE, ShelfsightError
 from shelfsight.data.terminal import err, printable
-from shelfsight.kubeflow.buckets import mirror
 from shelfsight.kubeflow.cluster import POD_NAME, Cluster
+from shelfsight.kubeflow.inputs import configure, fetch_data
 from shelfsight.kubeflow.parameters import run_flags
 from shelfsight.kubeflow.plan import Plan
-from shelfsight.pipeline.config import RunConfig, load_config
+from shelfsight.pipeline.config import RunConfig
 from shelfsight.pipeline.console import print_result
 from shelfsight.pipeline.failures import explain
 from shelfsight.pipeline.history import FAILED, INTERRUPTED, Run, read_run
@@ -31,6 +30,7 @@ from shelfsight.pipeline.lock import run_lock
 from shelfsight.pipeline.progress import Display
 from shelfsight.pipeline.record import begin_run, record_stop, recorded_step
 from shelfsight.pipeline.store import RUN_CONTEXT, open_store
+from shelfsight.storage.files import appendable_on_disk
 
 
 @contextmanager
@@ -49,20 +49,13 @@ def _step() -> Iterator[None]:
 @_step()
 def start_run(settings: str, data: str, fields: dict[str, Any], options: dict[str, Any]) -> str:
     """Gives the run's folder."""
-    cluster, data = Cluster.model_validate_json(settings), data.strip()
-    if not data:
-        raise InputError("data is empty. Name a folder on the volume.")
-    os.chdir(cluster.mount)
-    # This pod fetches the weights, and another reads them.
-    os.environ["HF_HUB_CACHE"] = f"{cluster.mount}/huggingface"
-    flags = run_flags(fields, options)
-    folder = mirror(data, Path("buckets")) if "://" in data else Path(data)
-    config = load_config(folder.absolute(), cluster.workdir, None, flags)
+    cluster = Cluster.model_validate_json(settings)
+    config = configure(cluster, data.strip(), run_flags(fields, options))
     dataset = check_input(config)
     config.workdir.create()
     print_problems(dataset.problems, err)
     in_pods = POD_NAME in os.environ and (config.training.workers > 1 or cluster.only_workers_train)
-    with log_to(config.log), _recorded_failure(config, "The start"):
+    with _logged(config), _recorded_failure(config, "The start"):
         begin_run(config, local=False)
         pipeline = _import_nodes().freeze(config, dataset, in_pods)
         Plan(config=config, cluster=cluster, pipeline=pipeline).write()
@@ -75,8 +68,10 @@ def launch_node(run_dir: str, node: str) -> None:
     config = plan.config
     # No process lasts as long as the run. Two trainings must still not share their checkpoints.
     lock = run_lock(config.workdir, config.name) if node == "Trainer" else nullcontext()
-    with log_to(config.log), _recorded_failure(config, node), lock, display.showing():
+    with _logged(config), _recorded_failure(config, node), lock, display.showing():
         display.start(node)
+        if node == "VocExampleGen":
+            fetch_data(config)
         with recorded_step(config):
             _import_nodes().launch(plan, node)
         _require_success(config, node)
@@ -95,6 +90,12 @@ def conclude_run(run_dir: str) -> None:
 def recorded_run(config: RunConfig) -> Run:
     with open_store(config.workdir) as store:
         return Run.read(store, store.get_context_by_type_and_name(RUN_CONTEXT, config.run_id))
+
+
+@contextmanager
+def _logged(config: RunConfig) -> Iterator[None]:
+    with appendable_on_disk(config.log) as file, log_to(file):
+        yield
 
 
 def _import_nodes() -> ModuleType:

@@ -1,7 +1,7 @@
 """A run's results in the artifact types that KFP's UI draws."""
 
 import re
-import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from kfp.dsl import HTML, ClassificationMetrics, Markdown, Metrics
@@ -12,6 +12,7 @@ from shelfsight.data.manifest import read_manifest
 from shelfsight.kubeflow.plan import Plan
 from shelfsight.kubeflow.steps import recorded_run
 from shelfsight.pipeline.history import read_run
+from shelfsight.storage.files import copy
 
 _HEADINGS = {
     PUSHED: "Pushed as version {}",
@@ -24,7 +25,7 @@ _HEADINGS = {
 def show_data(run_dir: str, page: HTML) -> None:
     config = Plan.read(run_dir).config
     examples = recorded_run(config).outputs["VocExampleGen.examples"]
-    dataset = read_manifest(config.workdir.root / examples.uri)
+    dataset = replace(read_manifest(config.workdir.root / examples.uri), root=config.data)
     Path(page.path).write_text(render_report(dataset, config.training.input_size), encoding="utf-8")
 
 
@@ -43,7 +44,7 @@ def show_evaluation(
         metrics.log_metric(name, value)
     confusion.log_confusion_matrix(summary["confusion"]["labels"], summary["confusion"]["matrix"])
     report = config.workdir.root / run.outputs["Report.report"].uri / "report.html"
-    shutil.copyfile(report, page.path)
+    copy(report, Path(page.path))
 
 
 def show_verdict(run_dir: str, page: Markdown) -> None:

@@ -22,13 +22,16 @@ _NO_SIDECAR = {"sidecar.istio.io/inject": "false"}  # With one, a pod never comp
 
 def job_manifest(name: str, job: Job, cluster: Cluster, step: Manifest) -> Manifest:
     """`step` is the training step's pod. It owns the Job, and the workers run as it does."""
+    container = _container(name, job, cluster, step)
     pod = {key: step["spec"][key] for key in _INHERITED if key in step["spec"]} | {
         "subdomain": name,
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,
-        "containers": [_container(name, job, cluster, step)],
-        "volumes": [{"name": "work", "persistentVolumeClaim": {"claimName": cluster.volume}}],
+        "containers": [container],
     }
+    if not cluster.bucket:
+        pod["volumes"] = [{"name": "work", "persistentVolumeClaim": {"claimName": cluster.volume}}]
+        container["volumeMounts"] = [{"name": "work", "mountPath": cluster.mount}]
     labels = {LABEL: name} | _NO_SIDECAR
     return {
         "apiVersion": "batch/v1",
@@ -79,7 +82,6 @@ def _container(name: str, job: Job, cluster: Cluster, step: Manifest) -> Manifes
             "requests": {key: str(value) for key, value in requests.items() if value},
             "limits": {GPU: str(cluster.gpus)} if cluster.gpus else {},
         },
-        "volumeMounts": [{"name": "work", "mountPath": cluster.mount}],
         "securityContext": main.get("securityContext", {}),
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }

@@ -14,6 +14,7 @@ from shelfsight.data.workdir import Workdir
 from shelfsight.pipeline.beam_args import check_beam_args
 from shelfsight.pipeline.config_file import read_config_file
 from shelfsight.pipeline.names import SAFE_NAME, default_name
+from shelfsight.storage.paths import place
 from shelfsight.trainer_module.options import TrainingOptions
 
 RUN_OPTIONS = ("name", "min_map", "tolerance", "skip_invalid", "beam_args")
@@ -28,6 +29,7 @@ class RunConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     data: Path
+    data_url: str | None = None  # Set if `data` is a copy that Beam's workers can't see.
     workdir: Workdir
     run_id: str = Field(default_factory=new_run_id)
 
@@ -45,6 +47,11 @@ class RunConfig(BaseModel):
     @property
     def log(self) -> Path:
         return self.run_dir / "run.log"
+
+    @field_validator("workdir")
+    @classmethod
+    def _keep_url(cls, workdir: Workdir) -> Workdir:
+        return Workdir(place(workdir.root))
 
     @field_validator("name")
     @classmethod
@@ -80,7 +87,7 @@ def load_config(
             raise InputError(f"{label(field)} is not an option.{_hint(field)}")
     if not Path(data).is_dir():
         raise InputError(f"{data} is not a folder.")
-    store = Workdir(Path(workdir).absolute())
+    store = Workdir(place(workdir).absolute())
     name = str(options.setdefault("name", default_name(Path(data))))
     for field in ("weights", "fine_tune_from"):
         if field in options:
@@ -116,7 +123,7 @@ def _locate(field: str, value: str, base: Path, workdir: Workdir, name: str, lab
         if folder is None:
             raise InputError(f"{label}: {name} has no version {value} in {workdir.root}.")
         return folder
-    path = (base / Path(value).expanduser()).absolute()
+    path = (base / place(value).expanduser()).absolute()
     if field == "weights" and not path.is_file():
         raise InputError(f"{label}: {path} is not a file.")
     if not path.exists():

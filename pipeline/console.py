@@ -12,11 +12,12 @@ from shelfsight.components.push import ALREADY_SERVED, PUSHED, REFUSED, WITHDRAW
 from shelfsight.data.terminal import out, printable
 from shelfsight.data.workdir import Workdir
 from shelfsight.pipeline.progress import duration
+from shelfsight.storage.paths import in_bucket, place
 
 
 def print_result(run: dict[str, Any]) -> None:
     name, version, served = run["name"], run["model_version"], run["version"]
-    workdir = Workdir(Path(run["workdir"]))
+    workdir = Workdir(place(run["workdir"]))
     where = f"--workdir {shlex.quote(_short(workdir.root))}"
     serving = f"Version {served} stays served." if served else "No version is served."
     rows = [("mAP", _metrics(run["metrics"]))]
@@ -33,7 +34,7 @@ def print_result(run: dict[str, Any]) -> None:
     rows += [("Pushed", pushed[run["verdict"]]), ("Report", _short(run["report"]))]
     if run["verdict"] == WITHDRAWN:
         rows.append(("To serve it", f"shelfsight rollback --to {version} --name {name} {where}"))
-    elif run["blessed"]:
+    elif run["blessed"] and not in_bucket(workdir.root):
         predict = f"shelfsight predict PHOTO --name {name}"
         rows += _labelled("Next", [f"shelfsight serve {where}", predict])
     out.print()
@@ -116,7 +117,7 @@ def _local_time(moment: str) -> str:
 
 
 def _short(path: Path | str) -> str:
-    path, here = Path(path), Path.cwd()
+    path, here = place(path), Path.cwd()
     return str(path.relative_to(here) if path.is_relative_to(here) else path)
 
 

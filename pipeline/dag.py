@@ -37,7 +37,7 @@ def create_pipeline(
     class_count = len(dataset.classes)
     schema_code = source_digest("components/schema.py", "data/record_keys.py", "data/limits.py")
 
-    example_gen = VocExampleGen(dataset)
+    example_gen = VocExampleGen(dataset, config.data_url)
     examples = example_gen.outputs["examples"]
     schema = SchemaGen(class_count=class_count, code=schema_code)
     features = [feature.name for feature in statistics_schema(class_count).feature]

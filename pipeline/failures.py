@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from shelfsight.data.errors import InputError, ShelfsightError
 from shelfsight.pipeline.config import RunConfig
+from shelfsight.storage.paths import in_bucket
 
 # As the system, SQLite and a quota put it. Only the text survives C++ and other processes.
 DISK_FULL = re.compile("No space left on device|disk is full|Disk quota exceeded|File too large")
@@ -43,7 +44,8 @@ def _disk_is_full(error: BaseException, config: RunConfig) -> bool:
     """On a full disk, a worker may fail to write down even why it failed."""
     said_so = any(DISK_FULL.search(str(cause)) for cause in _causes(error))
     root = config.workdir.root
-    return said_so or (root.exists() and shutil.disk_usage(root).free < NEARLY_NO_BYTES)
+    on_disk = not in_bucket(root) and root.exists()
+    return said_so or (on_disk and shutil.disk_usage(root).free < NEARLY_NO_BYTES)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

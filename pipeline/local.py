@@ -27,6 +27,7 @@ from shelfsight.pipeline.lock import run_lock
 from shelfsight.pipeline.progress import Display
 from shelfsight.pipeline.record import begin_run, record_stop, recorded_step
 from shelfsight.pipeline.store import connection_config
+from shelfsight.storage.paths import in_bucket
 from shelfsight.trainer_module.config import trainer_config
 
 
@@ -99,12 +100,12 @@ def _run_components(config: RunConfig, dataset: Dataset, display: Display, stop:
 
 @contextmanager
 def from_inside_workdir(config: RunConfig) -> Iterator[RunConfig]:
-    """Gives TFX relative paths, unless Beam's workers are elsewhere.
+    """Gives TFX relative paths, unless the work folder or Beam's workers are elsewhere.
 
     A moved or copied work folder then keeps its cache and its history, and Beam and TensorFlow
     never meet a `[` or `*` in its path, which they would take for a pattern.
     """
-    if not runs_on_this_machine(config.beam_args):
+    if in_bucket(config.workdir.root) or not runs_on_this_machine(config.beam_args):
         yield config
         return
     before = Path.cwd()

@@ -1,33 +1,31 @@
-"""One run at a time for each model. The system frees the lock of a process that dies."""
+"""One run at a time for each model. The lock of a process that dies is freed."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-
-from filelock import FileLock, Timeout
+from contextlib import ExitStack, contextmanager
 
 from shelfsight.data.errors import ShelfsightError
 from shelfsight.data.workdir import Workdir
+from shelfsight.storage.locks import locked
 
-
-def _lock(workdir: Workdir, name: str) -> FileLock:
-    return FileLock(workdir.state_dir(name) / "run.lock")
+_FILE = "run.lock"
 
 
 @contextmanager
 def run_lock(workdir: Workdir, name: str) -> Iterator[None]:
-    try:
-        held = _lock(workdir, name).acquire(timeout=1)  # `is_locked` takes it for a moment.
-    except Timeout:
-        raise ShelfsightError(
-            f"Another run or prune of {name} is using {workdir.root}. Try again when it has ended."
-        ) from None
-    with held:
+    with ExitStack() as stack:
+        try:  # `is_locked` takes it for a moment.
+            stack.enter_context(locked(workdir.state_dir(name) / _FILE, patience=1))
+        except TimeoutError:
+            raise ShelfsightError(
+                f"Another run or prune of {name} is using {workdir.root}. "
+                "Try again when it has ended."
+            ) from None
         yield
 
 
 def is_locked(workdir: Workdir, name: str) -> bool:
     try:
-        with _lock(workdir, name).acquire(blocking=False):
+        with locked(workdir.state_dir(name) / _FILE, patience=0):
             return False
-    except Timeout:
+    except TimeoutError:
         return True

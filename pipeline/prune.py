@@ -1,6 +1,5 @@
 """Frees the space of old runs, and keeps what the latest one needs to be repeated or resumed."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from shelfsight.pipeline.cache import folder_size, forget, live_artifacts
 from shelfsight.pipeline.history import Run, choose_recorded_name, run_contexts
 from shelfsight.pipeline.lock import run_lock
 from shelfsight.pipeline.store import open_store, properties
+from shelfsight.storage.files import remove_folder
 
 # Records, resized records, and the copy of the version that was served.
 BULKY_COMPONENTS = ("VocExampleGen", "Transform", "Baseline")
@@ -39,16 +39,22 @@ def _prune_model(store: MetadataStore, workdir: Workdir, name: str) -> dict[str,
     ]
     gone = {folder.parts[-2:] for folder in doomed}
 
-    checkpoints = sorted(workdir.checkpoints_dir(name).glob("*/"), key=lambda f: f.stat().st_mtime)
+    checkpoints = sorted(workdir.checkpoints_dir(name).glob("*/"), key=_last_change)
     can_resume = any(not run.push and "Trainer" in run.executions for run in recent)
     doomed += checkpoints[:-1] if can_resume else checkpoints
     doomed += workdir.state_dir(name).glob("staged")
-    sizes = {str(folder): folder_size(folder) for folder in doomed if folder.is_dir()}
-    for folder_name in sizes:
-        shutil.rmtree(folder_name)
+    doomed = [folder for folder in doomed if folder.is_dir()]
+    sizes = {str(folder): folder_size(folder) for folder in doomed}
+    for folder in doomed:
+        remove_folder(folder)
     # Last, because on a full disk ML Metadata can't be written before.
     forget(store, (a for a in live_artifacts(store, name) if Path(a.uri).parts[-4:-2] in gone))
     return sizes
+
+
+def _last_change(folder: Path) -> float:
+    """A folder in a bucket has no time of its own."""
+    return max((file.stat().st_mtime for file in folder.glob("*")), default=0)
 
 
 def _recent_runs(store: MetadataStore, name: str) -> list[Run]:

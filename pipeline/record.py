@@ -19,11 +19,13 @@ SOURCES = ("pipeline", "components", "trainer_module", "transforms", "data")
 
 def begin_run(config: RunConfig, local: bool) -> None:
     """Registers the run, unless another of its steps has. A `local` run holds the run lock."""
-    options = config.model_dump(mode="json", exclude={"data", "workdir", "run_id", "beam_args"})
+    options = config.model_dump(
+        mode="json", exclude={"data", "data_url", "workdir", "run_id", "beam_args"}
+    )
     facts = {
         "name": config.name,
         "runner": "local" if local else "kubeflow",
-        "data": str(config.data),
+        "data": config.data_url or str(config.data),
         "options": json.dumps(options.pop("training") | options),
         "shelfsight": __version__,
         "code": source_digest(*SOURCES),

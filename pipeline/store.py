@@ -1,54 +1,29 @@
 """The connection to ML Metadata: SQLite in the work folder, or the MySQL of the environment."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from ml_metadata import MetadataStore, errors
 from ml_metadata.proto import metadata_store_pb2 as mlmd
 
 from shelfsight.data.errors import InputError, ShelfsightError
 from shelfsight.data.workdir import Workdir
+from shelfsight.storage import mysql
+from shelfsight.storage.paths import in_bucket
 
 RUN_CONTEXT = "pipeline_run"  # The type that TFX gives to the context of a run.
-URL_VARIABLE = "SHELFSIGHT_METADATA_URL"
-PASSWORD_VARIABLE = "SHELFSIGHT_METADATA_PASSWORD"
 
 
 def connection_config(workdir: Workdir) -> mlmd.ConnectionConfig:
     config = mlmd.ConnectionConfig()
     # A transaction that meets another run's is aborted, and then tried again.
     config.retry_options.max_num_retries = 30
-    if url := os.environ.get(URL_VARIABLE):
-        config.mysql.CopyFrom(_mysql_config(url))
+    if mysql.is_configured() or in_bucket(workdir.root):
+        config.mysql.CopyFrom(mlmd.MySQLDatabaseConfig(**mysql.login()))
     else:
         config.sqlite.filename_uri = str(workdir.metadata.absolute())
     return config
-
-
-def _mysql_config(url: str) -> mlmd.MySQLDatabaseConfig:
-    # No message repeats the URL, in case it holds a password.
-    wrong = InputError(
-        f"{URL_VARIABLE} must look like mysql://USER@HOST:PORT/DATABASE, "
-        f"with the password in {PASSWORD_VARIABLE}."
-    )
-    try:
-        parts = urlsplit(url.strip())
-        port = parts.port or 3306
-    except ValueError:
-        raise wrong from None
-    database = parts.path.strip("/")
-    if parts.scheme != "mysql" or parts.password or not (parts.hostname and database):
-        raise wrong
-    return mlmd.MySQLDatabaseConfig(
-        host=parts.hostname,
-        port=port,
-        database=database,
-        user=unquote(parts.username or ""),
-        password=os.environ.get(PASSWORD_VARIABLE, ""),
-    )
 
 
 @contextmanager

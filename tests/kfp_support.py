@@ -15,6 +15,8 @@ from google.protobuf.json_format import ParseDict
 from kfp import components, local
 from kfp.pipeline_spec import pipeline_spec_pb2
 
+PRELOADED = ["shelfsight.kubeflow.nodes", "shelfsight.kubeflow.steps"]
+
 
 class Package:
     """Parsing fails on a field that KFP does not know."""
@@ -96,13 +98,15 @@ def _arguments(package, task, form, outputs):
 def in_processes(calls, variables=None):
     """Makes the calls at the same time, each in a new process with TFX imported."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["shelfsight.kubeflow.nodes", "shelfsight.kubeflow.steps"])
+    context.set_forkserver_preload(PRELOADED)
     environment = dict(os.environ) | (variables or {})
     with ProcessPoolExecutor(len(calls), context, _set_environment, (environment,)) as pool:
         return [future.result() for future in [pool.submit(*call) for call in calls]]
 
 
 def _set_environment(environment):
+    import beam_file_urls  # noqa: F401
+
     os.environ.clear()
     os.environ.update(environment)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from shelfsight.trainer_module.options import TrainingOptions
+from shelfsight.trainer_module.options import Place, TrainingOptions
 
 
 class Job(BaseModel):
@@ -20,10 +20,10 @@ class Job(BaseModel):
     train_images: int
     train_files: list[str]
     eval_files: list[str]
-    weights_file: Path
-    checkpoint_dir: Path
-    log_dir: Path
-    model_dir: Path
+    weights_file: Place
+    checkpoint_dir: Place
+    log_dir: Place
+    model_dir: Place
 
     @property
     def file(self) -> Path:

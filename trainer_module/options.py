@@ -1,10 +1,13 @@
 """The options of training, checked before anything runs. Imports no TensorFlow."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from shelfsight.storage.paths import place
+
+Place = Annotated[Path, AfterValidator(place)]
 ModelName = Literal["ssd_mobile", "ssd_vgg_300"]
 OptimizerName = Literal[
     "adamw", "adam", "sgd", "momentum", "rmsprop", "adagrad", "adadelta", "ftrl"
@@ -30,8 +33,8 @@ class TrainingOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     model: ModelName = "ssd_mobile"
-    weights: Path | None = None
-    fine_tune_from: Path | None = None
+    weights: Place | None = None
+    fine_tune_from: Place | None = None
     input_size: int = Field(default=320, ge=64, le=1280)
     resize_method: ResizeMethod = "bilinear"
 

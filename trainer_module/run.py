@@ -9,9 +9,10 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from shelfsight.data.errors import InputError, ShelfsightError
+from shelfsight.storage.paths import place
 from shelfsight.trainer_module import worker
 from shelfsight.trainer_module.config import what_shapes_the_model
 from shelfsight.trainer_module.inputs.records import Survey, survey
@@ -47,9 +48,9 @@ def describe_job(fn_args: Any) -> Job:
         train_files=train_files,
         eval_files=eval_files,
         weights_file=config["weights"]["file"],
-        checkpoint_dir=Path(config["checkpoint_root"], _checkpoint_key(config, data)),
-        log_dir=Path(fn_args.model_run_dir),
-        model_dir=Path(fn_args.serving_model_dir),
+        checkpoint_dir=place(config["checkpoint_root"]) / _checkpoint_key(config, data),
+        log_dir=place(fn_args.model_run_dir),
+        model_dir=place(fn_args.serving_model_dir),
     )
 
 
@@ -57,18 +58,19 @@ def run_job(job: Job, start_workers: StartWorkers) -> None:
     job.log_dir.mkdir(parents=True, exist_ok=True)
     job.file.write_text(job.model_dump_json(indent=2), encoding="utf-8")
     job.messages_file.write_text("")
-    with job.messages_file.open("rb") as messages, start_workers(job) as finished:
+    passed = 0
+    with start_workers(job) as finished:
         try:
             while not finished():
-                _pass_on(messages)
+                passed = _pass_on(job, passed)
                 time.sleep(0.2)
         finally:
-            _pass_on(messages)  # A worker's own account of a failure replaces its exit status.
+            _pass_on(job, passed)  # A worker's own account of a failure replaces its exit status.
 
 
 def _files(patterns: list[str]) -> list[str]:
     """TFX gives `FOLDER/*`. The folder is listed, since its path may hold `[` or `*`."""
-    return sorted(str(file) for p in patterns for file in Path(p).parent.iterdir())
+    return sorted(str(file) for p in patterns for file in place(p).parent.iterdir())
 
 
 def _checkpoint_key(config: dict[str, Any], data: Survey) -> str:
@@ -77,8 +79,10 @@ def _checkpoint_key(config: dict[str, Any], data: Survey) -> str:
     return hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _pass_on(messages: IO[bytes]) -> None:
-    while (line := messages.readline()).endswith(b"\n"):
+def _pass_on(job: Job, passed: int) -> int:
+    """Logs or raises the messages after the first `passed`, and gives their count."""
+    *lines, _still_being_written = job.messages_file.read_bytes().split(b"\n")
+    for line in lines[passed:]:
         match json.loads(line):
             case {"progress": progress}:
                 log.info("Step %(step)d of %(steps)d", progress, extra={"progress": progress})
@@ -86,4 +90,4 @@ def _pass_on(messages: IO[bytes]) -> None:
                 log.info("%s", note)
             case {"error": error, "status": status}:
                 raise (InputError if status == InputError.exit_status else ShelfsightError)(error)
-    messages.seek(-len(line), os.SEEK_CUR)  # A line that is still being written.
+    return max(passed, len(lines))

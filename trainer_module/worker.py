@@ -6,21 +6,21 @@ Training has processes of its own because collectives can't be set up once Tenso
 import os
 import sys
 import threading
-from pathlib import Path
 
 from shelfsight.data.errors import ShelfsightError
+from shelfsight.storage.paths import place
 from shelfsight.trainer_module.job import Job
 
 END_WITH_STDIN = "--end-with-stdin"
 
 
 def main(arguments: list[str]) -> None:
-    job = Job.model_validate_json(Path(arguments[0]).read_bytes())
+    # oneDNN is a fifth faster here, and off by default on processors without AVX-512.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    job = Job.model_validate_json(place(arguments[0]).read_bytes())
     os.chdir(job.directory)
     if END_WITH_STDIN in arguments:
         threading.Thread(target=_end_with_parent, daemon=True).start()
-    # oneDNN is a fifth faster here, and off by default on processors without AVX-512.
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     from shelfsight.trainer_module.training.loop import train
 
     try:

@@ -17,6 +17,7 @@ from shelfsight.components.report.photos import read_photos
 from shelfsight.components.report.summary import Facts, Served, summarize
 from shelfsight.data.digests import source_digest
 from shelfsight.data.manifest import read_manifest
+from shelfsight.storage.paths import place
 
 PAGE = "report.html"
 SUMMARY = "summary.json"
@@ -61,7 +62,7 @@ class Executor(base_executor.BaseExecutor):
             blessed=bool(inputs["blessing"].get_int_custom_property("blessed")),
             failed_rules=read_failed_rules(evaluation),
             findings=read_findings(evaluation),
-            dataset=read_manifest(inputs["examples"].uri),
+            dataset=read_manifest(place(inputs["examples"].uri)),
             history=json.loads(_read(f"{inputs['model_run'].uri}/history.json")),
             served=_served(inputs["baseline_model"]) if "baseline_model" in inputs else None,
         )

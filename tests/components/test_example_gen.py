@@ -1,5 +1,6 @@
 import json
 import random
+from pathlib import Path
 
 import ml_metadata
 import numpy as np
@@ -63,13 +64,13 @@ def test_any_edit_runs_again_and_nothing_else_does(tmp_path):
     assert [properties[key].int_value for key in ("train_images", "eval_images")] == [2, 1]
     assert properties["boxes"].int_value == 3
     assert json.loads(properties["skipped_files"].string_value) == ["train/lost.xml"]
-    assert read_manifest(first.uri) == read_dataset(data)
+    assert read_manifest(Path(first.uri)) == read_dataset(data)
 
     assert len(after({"notes.txt": "no data", "train/a.xml": xml() + "\n"})) == 1
     assert len(after({"train/a.xml": xml(tag("bag"))})) == 2
     assert len(after({"train/a.jpg": encode(scene(1))})) == 3
     (data / "train/lost.xml").unlink()
-    assert read_manifest(after({})[-1].uri).skipped_files == []
+    assert read_manifest(Path(after({})[-1].uri)).skipped_files == []
 
 
 def test_a_folder_edited_after_the_run_was_planned_is_refused(tmp_path):

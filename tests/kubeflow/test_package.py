@@ -118,6 +118,11 @@ def test_a_config_file_and_flags_fill_the_form(compiled, tmp_path):
     assert defaults["options"] == {"weights": "only/on/the/volume", "input_size": "96"}
 
 
+def test_a_package_for_a_bucket_mounts_no_volume(compiled):
+    package = compiled(bucket="gs://shop/models", metadata_secret="mysql")
+    assert {key for task in package.tasks for key in package.pod(task)} == {"secretAsEnv"}
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -128,6 +133,9 @@ def test_a_config_file_and_flags_fill_the_form(compiled, tmp_path):
         ({"gpus": -1}, "--gpus must be"),
         ({"volume": "My_Claim"}, "--volume must be"),
         ({"mount": "relative"}, "--mount must be an absolute path"),
+        ({"bucket": "gs://shop"}, "--bucket needs --metadata-secret"),
+        ({"bucket": "gs://shop", "volume": "claim"}, "--bucket takes the place of --volume"),
+        ({"bucket": "/shop", "metadata_secret": "mysql"}, "--bucket must be a URL"),
         ({"model": "yolo"}, "--model"),
         ({"workers": 3}, "multiple of workers"),
         ({"beam_args": ["--runner=DaskRunner"]}, "loses records"),

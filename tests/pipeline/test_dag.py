@@ -12,9 +12,9 @@ from tfx_bsl.tfxio.tf_example_record import TFExampleRecord
 from shelfsight.data import digests
 from shelfsight.data.errors import InputError
 from shelfsight.data.voc import read_dataset
-from shelfsight.pipeline.library_patches import prepare_process
 from shelfsight.pipeline.config import load_config
 from shelfsight.pipeline.dag import compile_run
+from shelfsight.pipeline.library_patches import prepare_process
 
 
 @pytest.fixture

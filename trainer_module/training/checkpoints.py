@@ -1,12 +1,12 @@
 """Checkpoints: one file each, which appears whole or not at all."""
 
 import json
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from shelfsight.storage.files import flush
 from shelfsight.trainer_module.weights.trained import TrainedWeights
 
 KEPT = 5
@@ -45,8 +45,7 @@ def save(folder: Path, checkpoint: Checkpoint, weights: TrainedWeights) -> None:
         history=np.array(checkpoint.history.to_json()),
         **{f"state/{index}": value for index, value in enumerate(checkpoint.state)},
     )
-    with unfinished.open("rb") as file:
-        os.fsync(file.fileno())
+    flush(unfinished)
     unfinished.replace(folder / f"step-{checkpoint.step:08}.npz")
     for old in _files(folder)[:-KEPT]:
         old.unlink()
@@ -55,7 +54,7 @@ def save(folder: Path, checkpoint: Checkpoint, weights: TrainedWeights) -> None:
 def latest(folder: Path) -> Checkpoint | None:
     if not (files := _files(folder)):
         return None
-    with np.load(files[-1]) as stored:
+    with files[-1].open("rb") as stream, np.load(stream) as stored:
         state = [stored[name] for name in stored if name.startswith("state/")]
         return Checkpoint(int(stored["step"]), state, History(**json.loads(str(stored["history"]))))
 

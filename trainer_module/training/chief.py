@@ -1,5 +1,6 @@
 """All that one worker alone does: it writes progress, summaries, checkpoints and the model."""
 
+import math
 import time
 from typing import Any
 
@@ -12,6 +13,7 @@ from shelfsight.trainer_module.training.learner import Learner
 from shelfsight.trainer_module.weights.trained import TrainedWeights
 
 _STEPS_PER_REPORT = 10
+_SECONDS_PER_MESSAGE = 1  # A bucket takes one write a second to a file.
 _SCORINGS, _MIN_STEPS_PER_SCORING = 4, 50
 
 
@@ -20,6 +22,7 @@ class Chief:
         self._job, self._learner, self._history = job, learner, start.history
         self._first_step = start.step + 1
         self._recent: list[dict[str, float]] = []
+        self._told = -math.inf
         self._board = Board(job.log_dir, job.classes, learner.detector)
         if start.step:
             job.tell(note=f"Resuming from the checkpoint of step {start.step} of {job.steps}.")
@@ -57,14 +60,12 @@ class Chief:
         speed = count * job.options.batch_size / (now - self._reported)
         scalars = {f"loss/{name}": mean for name, mean in means.items()}
         self._board.scalars(step, scalars | {"learning_rate": rate, "images_per_second": speed})
-        timed = step - self._first_step
-        left = (now - self._began) / timed * (job.steps - step) if timed else None
-        job.tell(
-            progress={
-                "step": step,
-                "steps": job.steps,
-                "loss": means["total"],
-                "seconds_left": left,
-            }
-        )
         self._recent, self._reported = [], now
+        if step == job.steps or now - self._told >= _SECONDS_PER_MESSAGE:
+            self._tell_progress(step, means["total"], now)
+
+    def _tell_progress(self, step: int, loss: float, now: float) -> None:
+        steps, timed = self._job.steps, step - self._first_step
+        left = (now - self._began) / timed * (steps - step) if timed else None
+        self._job.tell(progress={"step": step, "steps": steps, "loss": loss, "seconds_left": left})
+        self._told = now

@@ -9,6 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file
 
 from shelfsight.data.errors import InputError, ShelfsightError
+from shelfsight.storage.files import readable_on_disk
 
 Arrays = dict[str, np.ndarray]
 """`LAYER.kernel` as [height, width, in, out], and `LAYER.bias`."""
@@ -105,7 +106,7 @@ def check(model: str, file: Path) -> None:
     backbone = BACKBONES[model]
     name, shape = backbone.landmark
     try:
-        with safe_open(file, "numpy") as tensors:
+        with readable_on_disk(file) as local, safe_open(local, "numpy") as tensors:
             fits = tensors.get_slice(name).get_shape() == shape
     except (SafetensorError, OSError):
         fits = False
@@ -114,4 +115,5 @@ def check(model: str, file: Path) -> None:
 
 
 def read(model: str, file: Path) -> Arrays:
-    return BACKBONES[model].convert(load_file(file))
+    with readable_on_disk(file) as local:
+        return BACKBONES[model].convert(load_file(local))

@@ -28,7 +28,7 @@ class TrainedWeights:
 
     @classmethod
     def load(cls, file: Path) -> "TrainedWeights":
-        with np.load(file) as stored:
+        with file.open("rb") as stream, np.load(stream) as stored:
             names = [name for name in stored if name.startswith("weights/")]
             arrays = {name.removeprefix("weights/"): stored[name] for name in names}
             return cls(str(stored["model"]), stored["classes"].tolist(), arrays)

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from shelfsight.data.errors import InputError
-from shelfsight.kubeflow.buckets import mirror
+from shelfsight.kubeflow.mirror import mirror
 
 
 def contents(folder):

@@ -1,4 +1,4 @@
-"""Data in an object store that TFX can read. It is mirrored to the volume, and read there."""
+"""Data in an object store that TFX can read. It is mirrored to a disk, and checked there."""
 
 import hashlib
 import os

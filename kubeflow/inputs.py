@@ -1,0 +1,61 @@
+"""A run's data and starting weights, found on the volume or in the bucket."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from shelfsight.data.errors import InputError
+from shelfsight.kubeflow.cluster import Cluster
+from shelfsight.kubeflow.mirror import mirror
+from shelfsight.kubeflow.parameters import STORED_FILES
+from shelfsight.pipeline.config import RunConfig, load_config
+from shelfsight.storage.files import copy
+from shelfsight.trainer_module.weights import imagenet
+
+
+def configure(cluster: Cluster, data: str, flags: dict[str, Any]) -> RunConfig:
+    if not data:
+        raise InputError("data is empty. Name a folder on the volume or in the bucket.")
+    return (_in_bucket if cluster.bucket else _on_volume)(cluster, data, flags)
+
+
+def fetch_data(config: RunConfig) -> None:
+    """With no volume, each pod that reads the photos needs a copy of its own."""
+    if config.data_url:
+        mirror(config.data_url, _copies_in_this_pod())
+
+
+def _on_volume(cluster: Cluster, data: str, flags: dict[str, Any]) -> RunConfig:
+    os.chdir(cluster.mount)
+    # This pod fetches the weights, and another reads them.
+    os.environ["HF_HUB_CACHE"] = f"{cluster.mount}/huggingface"
+    folder = mirror(data, Path("buckets")) if "://" in data else Path(data)
+    return load_config(folder.absolute(), cluster.workdir, None, flags)
+
+
+def _in_bucket(cluster: Cluster, data: str, flags: dict[str, Any]) -> RunConfig:
+    url = data if "://" in data else f"{cluster.storage}/{data.strip('/')}"
+    folder = mirror(url, _copies_in_this_pod())
+    files = {
+        field: value if value.isdecimal() else str(cluster.storage / value)
+        for field in STORED_FILES
+        if (value := str(flags.get(field, "")))
+    }
+    config = load_config(folder, cluster.workdir, None, flags | files)
+    training = config.training
+    if not files:
+        weights = _hub_weights(training.model, cluster.storage)
+        training = training.model_copy(update={"weights": weights})
+    return config.model_copy(update={"data_url": url, "training": training})
+
+
+def _hub_weights(model: str, bucket: Path) -> Path:
+    stored = bucket / "huggingface" / f"{imagenet.BACKBONES[model].repository}.safetensors"
+    if not stored.exists():
+        stored.parent.mkdir(parents=True, exist_ok=True)
+        copy(imagenet.fetch(model), stored)
+    return stored
+
+
+def _copies_in_this_pod() -> Path:
+    return Path.home() / ".cache/shelfsight"

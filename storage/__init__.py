@@ -1,0 +1,1 @@
+"""Files, folders and locks that work alike on a disk and in an object store."""
