@@ -118,7 +118,7 @@ def run(
     ] = None,
     optimizer: Annotated[
         str | None,
-        option("adamw (default), adam, sgd, momentum, rmsprop, adagrad, adadelta or ftrl."),
+        option("muon (default), adamw, adam, sgd, momentum, rmsprop, adagrad, adadelta or ftrl."),
     ] = None,
     learning_rate: Annotated[float | None, option("The rate after warm-up.")] = None,
     schedule: Annotated[
@@ -371,6 +371,7 @@ def submit(
 def main(arguments: list[str] | None = None) -> None:
     # Google's client libraries would otherwise probe for a cloud metadata server.
     os.environ.setdefault("NO_GCE_CHECK", "true")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # Faster, and off without AVX-512.
     try:
         sys.exit(app(arguments, prog_name="shelfsight", standalone_mode=False))
     except typer.TyperException as error:

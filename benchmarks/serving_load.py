@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import grpc
 import numpy as np
-from serving_setup import Server, argument_parser, predict, serving_a_copy
+from serving_setup import Server, argument_parser, predict, served_folder, serving
 
 BAD_EVERY = 10
 MAX_GROWTH = 0.05  # Over the last 40% of the requests, when no version changes any more.
@@ -72,7 +72,7 @@ def main() -> int:
     parser.add_argument("--requests", type=int, default=2000)
     parser.add_argument("--clients", type=int, default=8)
     arguments = parser.parse_args()
-    with serving_a_copy(arguments) as server, ThreadPoolExecutor(arguments.clients) as pool:
+    with serving(served_folder(arguments)) as server, ThreadPoolExecutor(arguments.clients) as pool:
         load = Load(server, arguments.photo.read_bytes(), arguments.requests)
         list(pool.map(load.run_client, range(arguments.clients)))
 

@@ -50,15 +50,17 @@ def predict(channel: grpc.Channel, content: bytes) -> int:
     return wire.PredictResponse.FromString(answer).model_spec.version.value
 
 
-@contextmanager
-def serving_a_copy(arguments: argparse.Namespace) -> Iterator[Server]:
+def served_folder(arguments: argparse.Namespace) -> Path:
     workdir = Workdir(arguments.workdir)
     name = workdir.choose_name(arguments.name)
+    return workdir.model_dir(name) / str(workdir.served_version(name))
+
+
+@contextmanager
+def serving(version: Path) -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as scratch:
         model_dir = Workdir(Path(scratch)).model_dir("model")
-        shutil.copytree(
-            workdir.model_dir(name) / str(workdir.served_version(name)), model_dir / "1"
-        )
+        shutil.copytree(version, model_dir / "1")
         command = [Path(sys.executable).with_name("shelfsight"), "serve", "--workdir", scratch]
         command += ["--port", "0", "--rest-port", "0"]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:

@@ -4,7 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from serving_setup import Server, argument_parser, predict, serving_a_copy
+from serving_setup import Server, argument_parser, predict, served_folder, serving
 
 
 def measure(server: Server, photo: bytes, clients: int, requests: int) -> str:
@@ -33,7 +33,7 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=480, help="for each number of clients")
     arguments = parser.parse_args()
     photo = arguments.photo.read_bytes()
-    with serving_a_copy(arguments) as server:
+    with serving(served_folder(arguments)) as server:
         measure(server, photo, clients=4, requests=8)  # Warms up.
         print("| Clients | Requests | Images/s | Median ms | p99 ms | Server MB |")
         print("|---|---|---|---|---|---|")

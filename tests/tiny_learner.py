@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from shelfsight.trainer_module.detectors.convolution import LayerSource
 from shelfsight.trainer_module.detectors.default_boxes import grid
-from shelfsight.trainer_module.detectors.detector import Detector, Targets, join_levels
+from shelfsight.trainer_module.detectors.detector import Detector, Truth, join_levels
 from shelfsight.trainer_module.detectors.ssd_mobile import SsdMobile
 from shelfsight.trainer_module.options import TrainingOptions
 from shelfsight.trainer_module.training.learner import Learner
@@ -22,27 +22,27 @@ class Tiny(SsdMobile):
         Detector.__init__(self, None, 2, 8)
         source = LayerSource({})
         self.body = source.new("body", (3, 3, 8), 1.0, stride=2, activation="hard_swish")
-        self.head = source.new("head", (1, 8, 7), 1.0)
-        self.default_boxes, self.level_sizes = grid(4, 0.25, [(0.5, 0.5)]), [16]
+        self.head = source.new("head", (1, 8, 7), 1.0, predicts=True)
+        self.default_boxes = grid(4, 0.25, [(0.5, 0.5)])
         self.offset_units = 0.125
 
     def call(self, images):
         return tf.split(join_levels([self.head(self.body(images))], 7), [4, 3], axis=-1)
 
 
-def fixed_batch(detector):
+def fixed_batch():
     """The last two images, which a second replica gets, have no box."""
-    boxes = [[[0.1, 0.1, 0.6, 0.7]], [[0, 0.4, 0.9, 1], [0.5, 0, 1, 0.4]], [], []]
-    targets = [detector.match(np.float32(b).reshape(-1, 4), tf.range(1, len(b) + 1)) for b in boxes]
+    boxes = np.zeros((4, 2, 4), np.float32)
+    boxes[0, 0], boxes[1] = [0.1, 0.1, 0.6, 0.7], [[0, 0.4, 0.9, 1], [0.5, 0, 1, 0.4]]
     images = np.random.default_rng(0).normal(size=(4, 8, 8, 3)).astype(np.float32)
-    return images, Targets(*map(np.stack, zip(*targets, strict=True)))
+    return images, Truth(boxes, np.int32([[1, 0], [1, 2], [0, 0], [0, 0]]))
 
 
 def learn(strategy, steps, **settings):
     options = TrainingOptions(**settings)
     with strategy.scope():
         detector = Tiny()
-    learner, whole = Learner(strategy, detector, options), fixed_batch(detector)
+    learner, whole = Learner(strategy, detector, options), fixed_batch()
 
     def share(context):
         def part(x):
@@ -56,9 +56,10 @@ def learn(strategy, steps, **settings):
 
 
 def outcome(strategy):
-    # Not Adam, which would hide a gradient that is too large by a constant factor.
-    learner, losses = learn(strategy, 3, optimizer="momentum", learning_rate=0.1)
-    return np.concatenate([losses, *(np.ravel(x) for x in learner.state())])
+    # Muon alone would hide a gradient that is too large by a constant factor.
+    runs = learn(strategy, 3, optimizer="momentum", learning_rate=0.1), learn(strategy, 3)
+    parts = [x for learner, losses in runs for x in (losses, *learner.state())]
+    return np.concatenate([np.ravel(part) for part in parts])
 
 
 if __name__ == "__main__":

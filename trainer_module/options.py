@@ -10,13 +10,13 @@ from shelfsight.storage.paths import place
 Place = Annotated[Path, AfterValidator(place)]
 ModelName = Literal["ssd_mobile", "ssd_vgg_300"]
 OptimizerName = Literal[
-    "adamw", "adam", "sgd", "momentum", "rmsprop", "adagrad", "adadelta", "ftrl"
+    "muon", "adamw", "adam", "sgd", "momentum", "rmsprop", "adagrad", "adadelta", "ftrl"
 ]
 ScheduleName = Literal["cosine", "fixed", "exponential", "polynomial", "steps"]
 ResizeMethod = Literal["bilinear", "bicubic", "lanczos3", "area", "nearest"]
 
-# What differs from the defaults below. Only AdamW's decay is apart from the gradient, and
-# FTRL's weights shrink with its rate, so that must not fall.
+# What differs from the defaults below. Only Muon's and AdamW's decay is apart from the gradient,
+# and FTRL's weights shrink with its rate, so that must not fall.
 _OPTIMIZER_DEFAULTS: dict[str, dict[str, Any]] = {
     "adam": {"weight_decay": 1e-5},
     "rmsprop": {"weight_decay": 1e-5, "learning_rate": 1e-3},
@@ -44,7 +44,7 @@ class TrainingOptions(BaseModel):
     seed: int = Field(default=0, ge=0, lt=2**31)
     checkpoint_seconds: float = Field(default=60, gt=0)
 
-    optimizer: OptimizerName = "adamw"
+    optimizer: OptimizerName = "muon"
     learning_rate: float = Field(default=2e-3, gt=0)
     schedule: ScheduleName = "cosine"
     warmup_steps: int | None = Field(default=None, ge=0)  # None is a share of the steps.
@@ -65,7 +65,11 @@ class TrainingOptions(BaseModel):
         defaults = _OPTIMIZER_DEFAULTS.get(str(given.get("optimizer")), {})
         if given.get("model") == "ssd_vgg_300":
             rate = defaults.get("learning_rate", cls.model_fields["learning_rate"].default)
-            defaults = defaults | {"input_size": 300, "learning_rate": rate * _VGG_RATE_SHARE}
+            defaults = defaults | {
+                "optimizer": "adamw",
+                "input_size": 300,
+                "learning_rate": rate * _VGG_RATE_SHARE,
+            }
         return defaults | given
 
     @model_validator(mode="after")

@@ -15,7 +15,7 @@ END_WITH_STDIN = "--end-with-stdin"
 
 
 def main(arguments: list[str]) -> None:
-    # oneDNN is a fifth faster here, and off by default on processors without AVX-512.
+    # oneDNN is a fifth faster here. A pod does not inherit this from the command line.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     job = Job.model_validate_json(place(arguments[0]).read_bytes())
     os.chdir(job.directory)

@@ -29,11 +29,13 @@ class Convolution(keras.layers.Layer):
         dilation: int = 1,
         padded: bool = True,
         activation: Activation = None,
+        predicts: bool = False,
     ) -> None:
         super().__init__(name=name)
         self.start, self.units = start, units
         self.stride, self.dilation = stride, dilation
         self.padded, self.activation = padded, activation
+        self.is_hidden_matrix = start["kernel"].shape[2] > 1 and not predicts
         self.changes = {
             part: self.add_weight(
                 name=part, shape=start[part].shape, initializer="zeros", autocast=False
@@ -96,6 +98,7 @@ class LayerSource:
     arrays: Arrays
     trainable: bool = True
     seed: int = 0
+    adaptation: float = 1.0  # Scales the pace of the published layers.
 
     def __post_init__(self) -> None:
         self._random = np.random.default_rng(self.seed)
@@ -105,7 +108,8 @@ class LayerSource:
         so each moves in proportion to its own."""
         start = self._start(name)
         size = np.sqrt(np.mean(np.square(start["kernel"]), axis=(0, 1, 2)))
-        return Convolution(name, start, self._units(start, pace, size), **settings)
+        units = self._units(start, pace and pace * self.adaptation, size)
+        return Convolution(name, start, units, **settings)
 
     def new(
         self,

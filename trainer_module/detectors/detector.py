@@ -1,4 +1,4 @@
-"""What every detector offers: `call`, and then `losses_of` or `detect`."""
+"""What every detector offers: `call`, and then `targets` and `losses_of`, or `detect`."""
 
 from typing import NamedTuple
 
@@ -10,6 +10,13 @@ from shelfsight.trainer_module.detectors.convolution import Convolution, LayerSo
 from shelfsight.trainer_module.detectors.suppression import Detections, suppress
 from shelfsight.trainer_module.inputs.augmentation import Style
 from shelfsight.trainer_module.weights.imagenet import Arrays
+
+
+class Truth(NamedTuple):
+    """The labelled boxes of a batch, padded with zeros."""
+
+    boxes: tf.Tensor
+    labels: tf.Tensor
 
 
 class Targets(NamedTuple):
@@ -40,9 +47,18 @@ class Detector(keras.layers.Layer):
     def call(self, images: tf.Tensor) -> Outputs:
         raise NotImplementedError
 
-    def match(self, boxes: tf.Tensor, labels: tf.Tensor) -> Targets:
-        """The targets of one image, which may have no box."""
+    def match(self, boxes: tf.Tensor, labels: tf.Tensor, outputs: Outputs) -> Targets:
+        """The targets of one image, which may have no box, given its rows of the outputs."""
         raise NotImplementedError
+
+    def targets(self, truth: Truth, outputs: Outputs) -> Targets:
+        def of_one(image: tuple[Truth, Outputs]) -> Targets:
+            (boxes, labels), own_outputs = image
+            count = tf.math.count_nonzero(labels, dtype=tf.int32)
+            return self.match(boxes[:count], labels[:count], own_outputs)
+
+        images = truth, tuple(map(tf.stop_gradient, outputs))
+        return tf.map_fn(of_one, images, fn_output_signature=Targets(tf.float32, tf.int32))
 
     def losses_of(self, outputs: Outputs, targets: Targets) -> dict[str, tf.Tensor]:
         """Sums over the batch. The caller divides by the matched default boxes of all replicas."""
@@ -61,8 +77,10 @@ class Detector(keras.layers.Layer):
 
     def arrays(self) -> Arrays:
         """The present weights, from which a `LayerSource` builds the same network."""
-        layers = [layer for layer in self._flatten_layers() if isinstance(layer, Convolution)]
-        return {name: array for layer in layers for name, array in layer.arrays().items()}
+        return {name: a for layer in self.convolutions() for name, a in layer.arrays().items()}
+
+    def convolutions(self) -> list[Convolution]:
+        return [layer for layer in self._flatten_layers() if isinstance(layer, Convolution)]
 
 
 def join_levels(levels: list[tf.Tensor], depth: int) -> tf.Tensor:

@@ -5,7 +5,7 @@ import tensorflow as tf
 from shelfsight.trainer_module.boxes import centres, iou
 from shelfsight.trainer_module.detectors.detector import Targets
 
-_NEAREST_PER_LEVEL = 9
+_CHOSEN_PER_BOX = 10
 
 
 def match_by_overlap(
@@ -16,30 +16,28 @@ def match_by_overlap(
     return _assign(boxes, labels, overlap, overlap >= threshold)
 
 
-def match_adaptively(
-    boxes: tf.Tensor, labels: tf.Tensor, default_boxes: tf.Tensor, level_sizes: list[int]
+def match_by_merit(
+    boxes: tf.Tensor,
+    labels: tf.Tensor,
+    default_boxes: tf.Tensor,
+    guesses: tf.Tensor,
+    confidence: tf.Tensor,
 ) -> Targets:
-    """ATSS (Zhang et al. 2020): of the nearest default boxes of each level, those whose overlap
-    is a standard deviation above their mean. So small and large boxes get about as many."""
-    overlap = iou(boxes[:, None], default_boxes)
+    """Task-aligned matching (Feng et al. 2021): of the default boxes whose centre a box holds,
+    the ten whose present guesses are the closest to it and the most confident."""
     y, x = tf.unstack(centres(default_boxes), axis=1)
     top, left, bottom, right = tf.split(boxes, 4, axis=1)
-    closeness = -tf.square((top + bottom) / 2 - y) - tf.square((left + right) / 2 - x)
-    near = tf.concat(
-        [
-            level >= tf.math.top_k(level, min(size, _NEAREST_PER_LEVEL)).values[:, -1:]
-            for size, level in zip(level_sizes, tf.split(closeness, level_sizes, 1), strict=True)
-        ],
-        axis=1,
-    )
-    share = tf.cast(near, tf.float32)
-    share /= tf.reduce_sum(share, axis=1, keepdims=True)
-    mean = tf.reduce_sum(share * overlap, axis=1, keepdims=True)
-    deviation = tf.sqrt(tf.reduce_sum(share * tf.square(overlap - mean), axis=1, keepdims=True))
     inside = (top < y) & (y < bottom) & (left < x) & (x < right)
-    # Many default boxes tie in overlap with a box that they hold whole: prefer the nearest.
-    overlap += 1e-3 * closeness
-    return _assign(boxes, labels, overlap, near & inside & (overlap >= mean + deviation - 1e-3))
+    # At the start, all default boxes that lie inside a box, or hold it, tie: prefer the nearest.
+    distance = tf.square((top + bottom) / 2 - y) + tf.square((left + right) / 2 - x)
+    nearness = 1 - 0.01 * distance
+    # A tiny box may hold no centre.
+    fit = iou(boxes[:, None], default_boxes) * nearness
+    eligible = inside | (fit >= tf.reduce_max(fit, axis=1, keepdims=True))
+    overlap = tf.where(eligible, iou(boxes[:, None], guesses) * nearness + 1e-6, 0.0)
+    merit = overlap * confidence ** (1 / 8)
+    least = tf.math.top_k(merit, _CHOSEN_PER_BOX).values[:, -1:]
+    return _assign(boxes, labels, overlap, eligible & (merit >= least))
 
 
 def _assign(boxes: tf.Tensor, labels: tf.Tensor, overlap: tf.Tensor, chosen: tf.Tensor) -> Targets:

@@ -42,9 +42,9 @@ class InvertedResidual(keras.layers.Layer):
 
 
 class MobileNet(keras.layers.Layer):
-    """Gives the features at strides 8, 16 and 32."""
+    """Gives the features at strides 4, 8, 16 and 32."""
 
-    CHANNELS = (40, 112, 960)
+    CHANNELS = (24, 40, 112, 960)
 
     def __init__(self, source: LayerSource, pace: float) -> None:
         super().__init__()
@@ -71,4 +71,4 @@ class MobileNet(keras.layers.Layer):
         after = {}
         for block in self.blocks:
             x = after[block.name] = block(x)
-        return [after["blocks.2.2"], after["blocks.4.1"], self.last(x)]
+        return [after["blocks.1.1"], after["blocks.2.2"], after["blocks.4.1"], self.last(x)]

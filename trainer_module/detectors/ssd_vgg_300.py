@@ -22,6 +22,7 @@ CHANNELS = (512, 1024, 512, 256, 256, 256)
 CONV4_3_SCALE = 20
 _LAYERS_PER_STAGE = (2, 2, 3, 3, 3)
 _LAST_FROZEN_STAGE = 2
+_RELU_GAIN = math.sqrt(2)  # Or the features fade on their way through the eight new layers.
 
 
 def box_shapes(level: int) -> list[tuple[float, float]]:
@@ -33,7 +34,7 @@ def box_shapes(level: int) -> list[tuple[float, float]]:
 
 
 class SsdVgg300(Detector):
-    augmentation = Style(ssd_window, color_strength=1.0, mosaic_share=0.0)
+    augmentation = Style(ssd_window, color_strength=1.0, mosaic_share=0.0, plain_ending=0.0)
     suppression_iou = 0.45
     default_boxes = np.concatenate(
         [grid(cells, STEPS[level] / SIDE, box_shapes(level)) for level, cells in enumerate(CELLS)]
@@ -57,7 +58,13 @@ class SsdVgg300(Detector):
 
         def heads(name: str, depth: int) -> list[Convolution]:
             return [
-                source.new(f"{name}.{n}", (3, channels, len(box_shapes(n)) * depth), None, 0.1)
+                source.new(
+                    f"{name}.{n}",
+                    (3, channels, len(box_shapes(n)) * depth),
+                    None,
+                    0.1,
+                    predicts=True,
+                )
                 for n, channels in enumerate(CHANNELS)
             ]
 
@@ -82,7 +89,7 @@ class SsdVgg300(Detector):
         logits = [head(x) for head, x in zip(self.class_heads, maps, strict=True)]
         return join_levels(offsets, 4), join_levels(logits, 1 + self.class_count)
 
-    def match(self, boxes: tf.Tensor, labels: tf.Tensor) -> Targets:
+    def match(self, boxes: tf.Tensor, labels: tf.Tensor, outputs: Outputs) -> Targets:
         return match_by_overlap(boxes, labels, self.default_boxes)
 
     def losses_of(self, outputs: Outputs, targets: Targets) -> dict[str, tf.Tensor]:
@@ -99,8 +106,10 @@ def _extra_stage(source: LayerSource, level: int) -> list[Convolution]:
     narrow, wide = (1, CHANNELS[level - 1], width // 2), (3, width // 2, width)
     stride = 2 if halves else 1
     return [
-        source.new(f"{name}_1", narrow, None, activation="relu"),
-        source.new(f"{name}_2", wide, None, stride=stride, padded=halves, activation="relu"),
+        source.new(f"{name}_1", narrow, None, _RELU_GAIN, activation="relu"),
+        source.new(
+            f"{name}_2", wide, None, _RELU_GAIN, stride=stride, padded=halves, activation="relu"
+        ),
     ]
 
 

@@ -28,24 +28,29 @@ class Style:
     window: Callable[[Dice, tf.Tensor, bool, bool], tf.Tensor]
     color_strength: float
     mosaic_share: float
+    plain_ending: float  # The share of the steps that see whole photos, as the served model will.
 
 
 def augment(
     dice: Dice,
     scenes: list[Scene],
-    mosaic_allowed: tf.Tensor,
+    plain: tf.Tensor,
     style: Style,
     options: TrainingOptions,
 ) -> Scene:
-    """A training image from the first of four scenes, or a mosaic of them all."""
+    """A training image from the first of four scenes, or a mosaic of them all.
+
+    A `plain` one shows the whole of the first.
+    """
     side = options.input_size
 
     def single() -> Scene:
         window = style.window(dice, scenes[0].boxes, options.zoom_out, options.crop)
+        window = tf.where(plain, [0.0, 0.0, 1.0, 1.0], window)
         return view(scenes[0], window, tf.constant([side, side]))
 
     if options.mosaic and style.mosaic_share:
-        joined = dice.chance(style.mosaic_share) & mosaic_allowed
+        joined = dice.chance(style.mosaic_share) & ~plain
         pixels, boxes, labels = tf.cond(joined, lambda: mosaic(dice, scenes, side), single)
     else:
         pixels, boxes, labels = single()

@@ -5,14 +5,15 @@ It is a function of the seed and the step, so a resumed run sees what an unbroke
 
 import tensorflow as tf
 
-from shelfsight.trainer_module.detectors.detector import Detector, Targets
+from shelfsight.data.limits import MAX_BOXES_PER_IMAGE
+from shelfsight.trainer_module.detectors.detector import Truth
 from shelfsight.trainer_module.inputs import records
-from shelfsight.trainer_module.inputs.augmentation import Scene, augment
+from shelfsight.trainer_module.inputs.augmentation import Scene, Style, augment
 from shelfsight.trainer_module.inputs.dice import Dice
 from shelfsight.trainer_module.job import Job
 
 _SHUFFLE_BYTES = 200_000_000
-_MOSAIC_UNTIL = 0.8  # The last steps see whole photos only, as the served model will.
+_MAX_BOXES = 4 * MAX_BOXES_PER_IMAGE  # Of a mosaic. A fixed shape keeps the step to one trace.
 
 
 def shuffled_records(job: Job, skipped: int) -> tf.data.Dataset:
@@ -34,20 +35,22 @@ def shuffled_records(job: Job, skipped: int) -> tf.data.Dataset:
 
 
 def training_batches(
-    job: Job, detector: Detector, steps_done: int, context: tf.distribute.InputContext
+    job: Job, style: Style, steps_done: int, context: tf.distribute.InputContext
 ) -> tf.data.Dataset:
-    """One worker's share of each step's images, with their targets."""
+    """One worker's share of each step's images, with their boxes."""
     options = job.options
     seen = steps_done * options.batch_size
-    mosaics_until = int(_MOSAIC_UNTIL * job.steps) * options.batch_size
+    plain_from = round((1 - style.plain_ending) * job.steps) * options.batch_size
 
     @tf.autograph.experimental.do_not_convert
-    def make(index: tf.Tensor, group: tf.Tensor) -> tuple[tf.Tensor, Targets]:
+    def make(index: tf.Tensor, group: tf.Tensor) -> tuple[tf.Tensor, Truth]:
         dice = Dice(tf.stack([tf.constant(options.seed << 16, tf.int64), index]))
         scenes = [Scene(*records.parse(one)[:3]) for one in tf.unstack(group, 4)]
-        scene = augment(dice, scenes, index < mosaics_until, detector.augmentation, options)
-        return scene.pixels, detector.match(scene.boxes, scene.labels)
+        pixels, boxes, labels = augment(dice, scenes, index >= plain_from, style, options)
+        return pixels, Truth(boxes, labels)
 
+    batch_size = context.get_per_replica_batch_size(options.batch_size)
+    shapes = (options.input_size, options.input_size, 3), Truth((_MAX_BOXES, 4), (_MAX_BOXES,))
     return (
         shuffled_records(job, seen)
         # A scene's partners in a mosaic are the next three, so no record is read for them alone.
@@ -57,6 +60,6 @@ def training_batches(
         # By record and not by file, since Transform may write a single file.
         .shard(context.num_input_pipelines, context.input_pipeline_id)
         .map(make, num_parallel_calls=tf.data.AUTOTUNE)
-        .batch(context.get_per_replica_batch_size(options.batch_size), drop_remainder=True)
+        .padded_batch(batch_size, shapes, drop_remainder=True)
         .prefetch(2)
     )

@@ -10,11 +10,11 @@ from PIL import Image
 from shelfsight.data.annotation import Box, Detection, LabelledObject
 from shelfsight.data.drawing import draw_boxes
 from shelfsight.data.scoring import Scoreboard
-from shelfsight.trainer_module.detectors.detector import Detector, Targets
+from shelfsight.trainer_module.detectors.detector import Detector, Truth
 from shelfsight.trainer_module.inputs import records
 
 _SAMPLES = 8
-_SCORED_IMAGES = 100
+_SCORED_IMAGES = 40
 
 
 class Board:
@@ -29,18 +29,18 @@ class Board:
                 tf.summary.scalar(name, value)
         self._writer.flush()
 
-    def samples(self, step: int, images: tf.Tensor, targets: Targets) -> None:
+    def samples(self, step: int, images: tf.Tensor, truth: Truth) -> None:
         """Augmented images, with the boxes that the loss really sees."""
         pictures = []
         for pixels, boxes, labels in zip(
-            *(x[:_SAMPLES].numpy() for x in (images, *targets)), strict=True
+            *(x[:_SAMPLES].numpy() for x in (images, *truth)), strict=True
         ):
             real = labels > 0
             named = zip(
                 self._names(labels[real]), _in_pixels(boxes[real], pixels.shape), strict=True
             )
             image = Image.fromarray(pixels.round().astype(np.uint8))
-            objects = [LabelledObject(name, box) for name, box in dict.fromkeys(named)]
+            objects = [LabelledObject(name, box) for name, box in named]
             pictures.append(np.asarray(draw_boxes(image, objects)))
         with self._writer.as_default(step):
             tf.summary.image("augmented", np.stack(pictures), max_outputs=_SAMPLES)
@@ -51,10 +51,10 @@ class Board:
         for index, record in enumerate(examples.as_numpy_iterator()):
             boxes, scores, labels = (x[0].numpy() for x in self._detect(record.pixels[None]))
             size, real = record.original_size, labels > 0
-            truth = self._names(record.labels), _in_pixels(record.boxes, size), record.difficult
+            wanted = self._names(record.labels), _in_pixels(record.boxes, size), record.difficult
             found = self._names(labels[real]), scores[real], _in_pixels(boxes[real], size)
             scoreboard.add(
-                list(map(LabelledObject, *truth)), list(map(Detection, *found)), str(index)
+                list(map(LabelledObject, *wanted)), list(map(Detection, *found)), str(index)
             )
         self.scalars(step, {f"eval/{name}": v for name, v in scoreboard.metrics().items()})
 

@@ -1,5 +1,6 @@
 """One update of a detector, on any number of replicas, and the running average of its weights."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -8,10 +9,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from shelfsight.trainer_module.detectors.detector import Detector, Targets
+from shelfsight.trainer_module.detectors.detector import Detector, Truth
 from shelfsight.trainer_module.options import TrainingOptions
+from shelfsight.trainer_module.training.muon import Muon
 
-OPTIMIZERS: dict[str, Callable[..., keras.optimizers.Optimizer]] = {
+_STOCK_OPTIMIZERS: dict[str, Callable[..., keras.optimizers.Optimizer]] = {
     "adamw": partial(keras.optimizers.Adam, beta_2=0.99),
     "adam": partial(keras.optimizers.Adam, beta_2=0.99),
     "sgd": keras.optimizers.SGD,
@@ -36,20 +38,25 @@ class Learner:
         self, strategy: tf.distribute.Strategy, detector: Detector, options: TrainingOptions
     ) -> None:
         self.strategy, self.detector = strategy, detector
-        self._weights = [variable.value for variable in detector.trainable_variables]
+        layers = [layer for layer in detector.convolutions() if layer.changes]
+        matrices = [layer.changes["kernel"] for layer in layers if layer.is_hidden_matrix]
+        others = [v for v in detector.trainable_variables if not any(v is m for m in matrices)]
+        self._weights = [variable.value for variable in matrices + others]
+        shapes = [(math.prod(matrix.shape[:-1]), matrix.shape[-1]) for matrix in matrices]
+        optimizers = _STOCK_OPTIMIZERS | {"muon": partial(Muon, shapes)}
         self._sizes = [weight.shape.num_elements() for weight in self._weights]
-        decoupled = options.optimizer == "adamw"
+        decoupled = options.optimizer in ("muon", "adamw")
         self._l2 = 0.0 if decoupled else options.weight_decay
         with strategy.scope():
             self._vector = keras.Variable("zeros", (sum(self._sizes),), "float32", name="weights")
             self._average = tf.Variable(tf.zeros(self._vector.shape), trainable=False)
-            self.optimizer = OPTIMIZERS[options.optimizer](
+            self.optimizer = optimizers[options.optimizer](
                 options.learning_rate, weight_decay=options.weight_decay if decoupled else None
             )
             self.optimizer.build([self._vector])
         self._update = tf.function(self._update_everywhere, autograph=False)
 
-    def step(self, batch: tuple[tf.Tensor, Targets], step: int, rate: float) -> dict[str, float]:
+    def step(self, batch: tuple[tf.Tensor, Truth], step: int, rate: float) -> dict[str, float]:
         """Learns from one global batch, and gives its losses."""
         self.optimizer.learning_rate = rate
         newest_share = 1 / (1 + _AVERAGED_SHARE * step)
@@ -79,7 +86,7 @@ class Learner:
             weight.assign(tf.reshape(part, weight.shape), read_value=False)
 
     def _update_everywhere(
-        self, batch: tuple[tf.Tensor, Targets], newest_share: tf.Tensor
+        self, batch: tuple[tf.Tensor, Truth], newest_share: tf.Tensor
     ) -> dict[str, tf.Tensor]:
         losses = self.strategy.run(self._update_replica, batch)
         self._hand_to_detector(self._vector.value)
@@ -87,12 +94,17 @@ class Learner:
         return {name: self.strategy.reduce("SUM", loss, None) for name, loss in losses.items()}
 
     @tf.autograph.experimental.do_not_convert
-    def _update_replica(self, images: tf.Tensor, targets: Targets) -> dict[str, tf.Tensor]:
+    def _update_replica(self, images: tf.Tensor, truth: Truth) -> dict[str, tf.Tensor]:
         replica = tf.distribute.get_replica_context()
-        # Counted over the global batch, so that how it is divided changes nothing.
-        matched = replica.all_reduce("SUM", tf.reduce_sum(tf.cast(targets.labels > 0, tf.float32)))
         with tf.GradientTape() as tape:
-            sums = self.detector.losses_of(self.detector(images, training=True), targets)
+            outputs = self.detector(images, training=True)
+            with tape.stop_recording():
+                targets = self.detector.targets(truth, outputs)
+                # Counted over the global batch, so that how it is divided changes nothing.
+                matched = replica.all_reduce(
+                    "SUM", tf.math.count_nonzero(targets.labels, dtype=tf.float32)
+                )
+            sums = self.detector.losses_of(outputs, targets)
             losses = {name: value / tf.maximum(matched, 1.0) for name, value in sums.items()}
             losses["total"] = tf.add_n(list(losses.values()))
         parts = [tf.reshape(part, [-1]) for part in tape.gradient(losses["total"], self._weights)]

@@ -28,7 +28,7 @@ def train(job: Job) -> None:
     if start.step:
         learner.restore(start.state)
     batches = strategy.distribute_datasets_from_function(
-        lambda context: training_batches(job, detector, start.step, context)
+        lambda context: training_batches(job, detector.augmentation, start.step, context)
     )
     chief = Chief(job, learner, start) if is_chief(strategy) else None
     for step, batch in zip(range(start.step, job.steps), batches, strict=False):
@@ -50,7 +50,7 @@ def starting_detector(job: Job) -> Detector:
     options = job.options
 
     def build(arrays: imagenet.Arrays, trainable: bool = True) -> Detector:
-        source = LayerSource(arrays, trainable, options.seed)
+        source = LayerSource(arrays, trainable, options.seed, schedule.adaptation(job.train_images))
         return DETECTORS[options.model](source, len(job.classes), options.input_size)
 
     if not options.fine_tune_from:

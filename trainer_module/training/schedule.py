@@ -4,7 +4,8 @@ import math
 
 from shelfsight.trainer_module.options import TrainingOptions
 
-_IMAGES_SEEN_PER_ROOT = 700
+_IMAGES_SEEN_PER_ROOT = 500
+_IMAGES_FOR_FULL_ADAPTATION = 250
 _WARMUP_SHARE = 0.05
 _END_RATE_SHARE = 0.02
 
@@ -13,6 +14,11 @@ def total_steps(options: TrainingOptions, train_images: int) -> int:
     """Four times the photos train twice as long."""
     images_seen = _IMAGES_SEEN_PER_ROOT * math.sqrt(train_images)
     return options.steps or math.ceil(images_seen / options.batch_size / 10) * 10
+
+
+def adaptation(train_images: int) -> float:
+    """How freely the backbone learns, up to 1. On few photos it would forget ImageNet."""
+    return min(train_images / _IMAGES_FOR_FULL_ADAPTATION, 1.0)
 
 
 def learning_rate(options: TrainingOptions, step: int, steps: int) -> float:

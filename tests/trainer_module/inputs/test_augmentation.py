@@ -28,7 +28,7 @@ def scene():
 def samples(model, count, **switches):
     options, style = TrainingOptions(input_size=SIDE, **switches), DETECTORS[model].augmentation
     once = tf.function(
-        lambda seed: augment(Dice(seed), [scene()] * 4, tf.constant(True), style, options),
+        lambda seed: augment(Dice(seed), [scene()] * 4, tf.constant(False), style, options),
         autograph=False,
     )
     return [[x.numpy() for x in once(tf.constant([7, n], tf.int64))] for n in range(count)]

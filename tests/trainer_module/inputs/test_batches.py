@@ -12,6 +12,7 @@ from shelfsight.trainer_module.inputs.records import survey
 from shelfsight.trainer_module.options import TrainingOptions
 
 BOX = [(0.2, 0.2, 0.8, 0.8)]
+STYLE = DETECTORS["ssd_mobile"].augmentation
 PLAIN = dict.fromkeys(["flip", "color", "zoom_out", "crop", "mosaic"], False)
 
 
@@ -32,11 +33,8 @@ def stream(folder, batches, steps_done=0, workers=1, worker=0, seed=0):
         train_images=10,
         steps=100,
     )
-    detector = SimpleNamespace(
-        augmentation=DETECTORS["ssd_mobile"].augmentation, match=lambda boxes, _: boxes
-    )
     context = tf.distribute.InputContext(workers, worker, workers)
-    dataset = training_batches(job, detector, steps_done, context).take(batches)
+    dataset = training_batches(job, STYLE, steps_done, context).take(batches)
     return np.array([images[:, 9, 9, 0] for images, _ in dataset]).round().astype(int)
 
 
@@ -52,6 +50,18 @@ def test_workers_divide_each_batch_and_resume_where_it_was(tmp_path):
     for worker in (0, 1):
         part = stream(tmp_path, 4, steps_done=3, workers=2, worker=worker)
         assert part.tolist() == whole[3:, worker::2].tolist()
+
+
+def test_the_last_fifth_of_the_steps_sees_whole_photos(tmp_path):
+    job = SimpleNamespace(
+        options=TrainingOptions(input_size=64, batch_size=4),
+        train_files=files(tmp_path, [record(grey(0), BOX, [1], ["a"])]),
+        train_images=1,
+        steps=10,
+    )
+    batches = training_batches(job, STYLE, 0, tf.distribute.InputContext()).take(10)
+    whole = [np.allclose(truth.boxes[:, 0], BOX, atol=1e-6) for _, truth in batches]
+    assert whole == [False] * 8 + [True] * 2
 
 
 def test_the_survey_finds_classes_that_only_the_eval_split_has(tmp_path):

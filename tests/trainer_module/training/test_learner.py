@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from typing import get_args
 
 import keras
 import numpy as np
@@ -9,8 +10,8 @@ import tensorflow as tf
 import tiny_learner
 from tiny_learner import learn, outcome
 
+from shelfsight.trainer_module.options import OptimizerName
 from shelfsight.trainer_module.processes import cluster_settings
-from shelfsight.trainer_module.training.learner import OPTIMIZERS
 
 ALONE = tf.distribute.OneDeviceStrategy("/cpu:0")
 
@@ -34,7 +35,7 @@ def test_two_replicas_give_the_update_of_one(tmp_path, workers, local_replicas):
         np.testing.assert_allclose(np.load(file), outcome(ALONE), rtol=1e-4, atol=1e-6)
 
 
-@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+@pytest.mark.parametrize("optimizer", get_args(OptimizerName))
 def test_each_optimizer_learns_at_its_default_rate(optimizer):
     _, losses = learn(ALONE, 60, optimizer=optimizer)
     assert losses[-1] < 0.8 * losses[0]
@@ -49,7 +50,7 @@ def test_the_average_weighs_steps_as_stated_and_leaves_training_alone():
     assert np.array_equal(second.detector.arrays()["head.bias"], after)
 
 
-@pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
+@pytest.mark.parametrize("optimizer", ["muon", "adamw", "sgd"])
 def test_weight_decay_holds_weights_near_their_start(optimizer):
     free, held = (learn(ALONE, 40, optimizer=optimizer, weight_decay=d)[0] for d in (0, 30))
     assert np.linalg.norm(held.state()[0]) < 0.6 * np.linalg.norm(free.state()[0])

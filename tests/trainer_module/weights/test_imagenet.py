@@ -29,7 +29,7 @@ def assert_features(features, mean, deviation, corner, strongest):
 
 
 def test_mobilenet_gives_the_published_features(shared):
-    fine, middle, coarse = MobileNet(published("ssd_mobile"), pace=1)(photo(shared, 320))
+    _, fine, middle, coarse = MobileNet(published("ssd_mobile"), pace=1)(photo(shared, 320))
     assert_features(fine, 0.2377, 8.7957, [3.189, 9.6899, -7.0343, -2.1752], [39, 18, 10])
     assert_features(middle, -0.179, 5.5212, [-0.9184, 6.7667, 13.9142, 7.0938], [3, 103, 70])
     assert_features(coarse, 0.2137, 1.5737, [0, -0.3365, 16.9583, 0], [371, 705, 458])

@@ -21,7 +21,8 @@ def test_fine_tuning_starts_from_what_was_learned(training, source):
     file = locate("ssd_mobile", source)
     earlier = TrainedWeights.load(file)
     options = TrainingOptions(fine_tune_from=source, input_size=64)
-    job = SimpleNamespace(options=options, classes=["watch", "new", "audio"], weights_file=file)
+    classes = ["watch", "new", "audio"]
+    job = SimpleNamespace(options=options, classes=classes, weights_file=file, train_images=9)
     detector = starting_detector(job)
 
     arrays = detector.arrays()

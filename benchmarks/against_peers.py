@@ -1,0 +1,114 @@
+"""Our speed beside that of the detectors that a user would pick instead, in one run.
+
+    python benchmarks/against_peers.py WORKDIR PHOTO --peers PEERS_PYTHON speed.py
+
+WORKDIR is that of a finished default run. `speed.py PHOTO` must print the peers' figures as JSON.
+Ours include what theirs leave out: gRPC, suppression of real boxes, loading and augmentation.
+"""
+
+import io
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from serving_setup import argument_parser, predict, served_folder, serving
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from shelfsight.trainer_module.job import Job
+from shelfsight.trainer_module.options import TrainingOptions
+from shelfsight.trainer_module.processes import local_workers
+from shelfsight.trainer_module.run import run_job
+from shelfsight.trainer_module.weights import imagenet
+
+
+def median_ms(work: Callable[[], object], runs: int) -> float:
+    times = []
+    for _ in range(2 + runs):
+        started = time.perf_counter()
+        work()
+        times.append(1000 * (time.perf_counter() - started))
+    return statistics.median(times[2:])
+
+
+def answer_ms(version: Path, runs: int, *photos: bytes) -> list[float]:
+    with serving(version) as server, server.connect() as channel:
+        return [median_ms(lambda p=photo: predict(channel, p), runs) for photo in photos]
+
+
+def training_rate(workdir: Path, folder: Path, options: TrainingOptions) -> float:
+    """Trains on the work folder's records as the Trainer does, and exports to `folder/model`."""
+    job = Job.model_validate_json(max(workdir.rglob("job.json")).read_bytes())
+    changes = {name: folder / name.removesuffix("_dir") for name in vars(job) if "_dir" in name}
+    changes |= {"options": options, "steps": options.steps, "directory": workdir.absolute()}
+    job = job.model_copy(update=changes | {"weights_file": imagenet.fetch(options.model)})
+    run_job(job, local_workers)
+    events = EventAccumulator(str(job.log_dir)).Reload().Tensors("images_per_second")
+    # The first two stretches hold the building of the graph and TensorBoard's samples.
+    rates = [np.frombuffer(event.tensor_proto.tensor_content, np.float32) for event in events[2:]]
+    return float(np.median(rates))
+
+
+def twelve_megapixels(photo: bytes) -> bytes:
+    """With a sensor's noise, which is what makes a phone's files large."""
+    pixels = np.asarray(Image.open(io.BytesIO(photo)).convert("RGB").resize((4000, 3000)))
+    noise = np.random.default_rng(0).normal(0, 4, (3000, 4000, 1))
+    file = io.BytesIO()
+    Image.fromarray((pixels + noise).clip(0, 255).astype(np.uint8)).save(file, "JPEG", quality=92)
+    return file.getvalue()
+
+
+def decode_at_an_eighth(jpeg: bytes) -> None:
+    image = Image.open(io.BytesIO(jpeg))
+    image.draft("RGB", (image.width // 8, image.height // 8))
+    image.load()
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("--peers", nargs=2, required=True, metavar=("PYTHON", "SCRIPT"))
+    arguments = parser.parse_args()
+    workdir, photo = arguments.workdir, arguments.photo.read_bytes()
+    large = twelve_megapixels(photo)
+    with tempfile.TemporaryDirectory() as scratch:
+        vgg = TrainingOptions(model="ssd_vgg_300", steps=14, batch_size=2)
+        vgg_rate = training_rate(workdir, Path(scratch, "vgg"), vgg)
+        [vgg_ms] = answer_ms(Path(scratch, "vgg/model"), 15, photo)
+        peers = json.loads(subprocess.check_output([*arguments.peers, arguments.photo]))
+        small_ms, large_ms = answer_ms(served_folder(arguments), 100, photo, large)
+        decode_ms = median_ms(lambda: decode_at_an_eighth(large), 30)
+        rate = training_rate(workdir, Path(scratch, "mobile"), TrainingOptions(steps=49))
+
+    yolo, lite = peers["yolo11n_320"], peers["torchvision_ssdlite320"]
+    ssd, ms, rate_key = peers["torchvision_ssd300_vgg16"], "jpeg_to_boxes_ms", "train_images_per_s"
+    times = [
+        ("`ssd_mobile`, JPEG to boxes", small_ms, "YOLO11n", yolo[ms]),
+        ("", small_ms, "YOLO11n in ONNX Runtime", yolo["onnxruntime_jpeg_to_scores_ms"]),
+        ("", small_ms, "SSDlite", lite[ms]),
+        ("`ssd_vgg_300`, JPEG to boxes", vgg_ms, "torchvision", ssd[ms]),
+        (
+            f"12 megapixels, {len(large) / 1e6:.1f} MB",
+            large_ms,
+            f"1.5 × a bare decode of {decode_ms:.1f} ms, and a small photo",
+            1.5 * decode_ms + small_ms,
+        ),
+    ]
+    rates = [
+        ("`ssd_mobile`, training", rate, "YOLO11n", yolo[rate_key]),
+        ("", rate, "SSDlite", lite[rate_key]),
+        ("`ssd_vgg_300`, training", vgg_rate, "torchvision", ssd[rate_key]),
+    ]
+    print("| Work | Ours | Beside | Theirs | Our speed ÷ theirs |\n|---|---|---|---|---|")
+    for work, ours, peer, theirs in times:
+        print(f"| {work} | {ours:.1f} ms | {peer} | {theirs:.1f} ms | {theirs / ours:.2f} |")
+    for work, ours, peer, theirs in rates:
+        print(f"| {work} | {ours:.1f} images/s | {peer} | {theirs:.1f} | {ours / theirs:.2f} |")
+
+
+if __name__ == "__main__":
+    main()
