@@ -18,6 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from shelfsight.data.annotation import Dataset, Detection
 from shelfsight.data.voc import read_dataset
@@ -53,6 +54,13 @@ def timed_run(*arguments: str | Path) -> tuple[dict, float, float]:
         return json.load(output), time.perf_counter() - started, peak / 1e9
 
 
+def seconds_of_steps(workdir: Path) -> float:
+    """From the end of the first step to that of the last."""
+    [job] = workdir.rglob("job.json")
+    events = EventAccumulator(str(job.parent), {"tensors": 0}).Reload().Tensors("loss/total")
+    return events[-1].wall_time - events[0].wall_time
+
+
 def map_over_grpc(dataset: Dataset, workdir: Path) -> float:
     images = {str(dataset.root / i.file): i for i in dataset.images if i.split == "eval"}
     serve = [SHELFSIGHT, "serve", "--workdir", workdir, "--port", "0", "--rest-port", "0"]
@@ -86,7 +94,10 @@ def main() -> None:
         folder, data = arguments.keep or Path(scratch), arguments.data.resolve()
         if arguments.train_images:
             data = with_fewer_training_images(data, arguments.train_images, folder / "subset")
-        print("| Seed | map50 | map | pycocotools | Minutes | Not Trainer, s | Again, s | GB |")
+        print(
+            "| Seed | map50 | map | pycocotools | Minutes | Not steps, s | Not Trainer, s ", end=""
+        )
+        print("| Again, s | GB |")
         for seed in arguments.seeds:
             workdir = folder / f"seed{seed}"
             command = [data, "--workdir", workdir, "--seed", seed, *run_options]
@@ -96,6 +107,7 @@ def main() -> None:
             print(
                 f"| {seed} | {metrics['map50']:.3f} | {metrics['map']:.4f} "
                 f"| {map_over_grpc(read_dataset(data), workdir):.4f} | {seconds / 60:.1f} "
+                f"| {seconds - seconds_of_steps(workdir):.0f} "
                 f"| {seconds - training:.0f} | {again:.0f} | {gigabytes:.1f} |",
                 flush=True,
             )

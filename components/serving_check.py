@@ -13,10 +13,12 @@ from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
 from shelfsight.data import record_keys as keys
 from shelfsight.data.errors import ShelfsightError
+from shelfsight.serving import stages
 from shelfsight.serving.server.model import Model
 from shelfsight.storage.paths import place
 
 TIME_LIMIT_SECONDS = 900
+LARGEST_DIFFERENCE = 1e-3  # In a score, or in a box's edge as a share of the image.
 
 
 def check_in_fresh_process(saved_model: Path, examples: Path) -> None:
@@ -42,7 +44,8 @@ def check_in_fresh_process(saved_model: Path, examples: Path) -> None:
 
 def _ask(saved_model: Path, image: bytes) -> None:
     request = PredictRequest(inputs={"image_bytes": tf.make_tensor_proto([image])})
-    answer = Model(saved_model).run(request)
+    model = Model(saved_model)
+    answer = model.run(request)
     count = answer["num_detections"][0]
     for name in ("detection_boxes", "detection_scores"):
         if not np.all((answer[name] >= 0) & (answer[name] <= 1)):
@@ -51,6 +54,17 @@ def _ask(saved_model: Path, image: bytes) -> None:
     expected = [classes[label - 1] for label in answer["detection_classes"][0, :count]]
     if list(answer["detection_names"][0, :count]) != expected:
         raise ValueError("detection_names do not follow classes.txt")
+    _compare_networks(model, image)
+
+
+def _compare_networks(model: Model, image: bytes) -> None:
+    """Before suppression, where near ties would let two right answers differ."""
+    if model.lite_network:
+        pixels = model.run_stage(stages.DECODE, {"image_bytes": np.array([image], object)})
+        expected = model.run_stage(stages.NETWORK, pixels)
+        for name, found in model.lite_network.run(pixels["pixels"]).items():
+            if not np.allclose(found, expected[name], rtol=0, atol=LARGEST_DIFFERENCE):
+                raise ValueError(f"LiteRT and TensorFlow give different {name}")
 
 
 if __name__ == "__main__":

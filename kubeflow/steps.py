@@ -1,6 +1,5 @@
 """What a run's pods do: start it, launch one component each, and conclude it."""
 
-import gc
 import logging
 import os
 import signal
@@ -16,6 +15,7 @@ from ml_metadata.proto import metadata_store_pb2 as mlmd
 from shelfsight.components.quiet import log_to
 from shelfsight.data.check.console import print_problems
 from shelfsight.data.errors import REFUSED_BY_GATE, ShelfsightError
+from shelfsight.data.heavy_imports import heavy_imports
 from shelfsight.data.terminal import err, printable
 from shelfsight.kubeflow.cluster import POD_NAME, Cluster
 from shelfsight.kubeflow.inputs import configure, fetch_data
@@ -99,12 +99,8 @@ def _logged(config: RunConfig) -> Iterator[None]:
 
 
 def _import_nodes() -> ModuleType:
-    """Every step imports TFX, and the collector would walk its objects again and again."""
-    gc.disable()
-    from shelfsight.kubeflow import nodes
-
-    gc.freeze()
-    gc.enable()
+    with heavy_imports():
+        from shelfsight.kubeflow import nodes
     return nodes
 
 

@@ -1,6 +1,5 @@
 """`shelfsight run`: the pipeline on this machine."""
 
-import gc
 import logging
 import os
 import signal
@@ -15,6 +14,7 @@ from shelfsight.components.quiet import log_to
 from shelfsight.data.annotation import Dataset
 from shelfsight.data.check.console import print_problems
 from shelfsight.data.errors import InputError
+from shelfsight.data.heavy_imports import heavy_imports
 from shelfsight.data.scoring.phrases import counted
 from shelfsight.data.terminal import err, printable
 from shelfsight.data.voc import read_dataset, require_trainable
@@ -78,12 +78,9 @@ def _print_dataset(name: str, dataset: Dataset) -> None:
 
 
 def _run_components(config: RunConfig, dataset: Dataset, display: Display, stop: Event) -> None:
-    gc.disable()  # Collections take a fifth of the time of these imports, and find nothing.
-    from shelfsight.pipeline.beam_dag import run_on_beam
-    from shelfsight.pipeline.dag import compile_run
-
-    gc.freeze()
-    gc.enable()
+    with heavy_imports():
+        from shelfsight.pipeline.beam_dag import run_on_beam
+        from shelfsight.pipeline.dag import compile_run
 
     @contextmanager
     def around(component: str) -> Iterator[None]:

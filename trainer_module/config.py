@@ -31,7 +31,7 @@ def trainer_config(options: TrainingOptions, checkpoint_root: Path) -> dict[str,
     return {
         "options": options.model_dump(mode="json"),
         "weights": {"source": source, "file": str(file.absolute()), "sha256": file_digest(file)},
-        "code": source_digest("trainer_module", *_SHARED_CODE),
+        "code": source_digest("trainer_module", "serving/stages.py", *_SHARED_CODE),
         "checkpoint_root": str(checkpoint_root),
     }
 

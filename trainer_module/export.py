@@ -3,28 +3,39 @@
 import io
 import json
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import keras
 import tensorflow as tf
 from PIL import Image
 from tensorflow_serving.apis import prediction_log_pb2
 
+from shelfsight.serving import stages
 from shelfsight.trainer_module.detectors import DETECTORS
 from shelfsight.trainer_module.detectors.convolution import LayerSource
+from shelfsight.trainer_module.detectors.detector import Detector
 from shelfsight.trainer_module.options import TrainingOptions
 from shelfsight.trainer_module.weights.trained import IN_SAVED_MODEL, TrainedWeights
 from shelfsight.transforms.decoding import decode_and_resize
 
 THRESHOLD_BEFORE_EVALUATION = 0.5
 
+Tensors = dict[str, tf.Tensor]
+
 
 def export_model(weights: TrainedWeights, options: TrainingOptions, folder: Path) -> None:
+    keras.mixed_precision.set_global_policy("float32")  # Whatever training used.
+    frozen = LayerSource(weights.arrays, trainable=False)
+    detector = DETECTORS[weights.model](frozen, len(weights.classes), options.input_size)
     with tempfile.TemporaryDirectory() as assets:
-        module = _serving_module(weights, options, Path(assets))
-        tf.saved_model.save(module, str(folder), {"serving_default": module.detect})
+        module = _module_with_assets(weights.classes, Path(assets))
+        signatures = _signatures(detector, options, weights.classes, module.threshold)
+        tf.saved_model.save(module, str(folder), signatures)
     extra = folder / "assets.extra"
     extra.mkdir(exist_ok=True)
+    (folder / stages.LITE_NETWORK).write_bytes(_for_litert(detector))
     weights.save(folder / IN_SAVED_MODEL)
     about = {"classes": weights.classes} | options.model_dump(
         include={"model", "input_size", "resize_method"}
@@ -33,15 +44,10 @@ def export_model(weights: TrainedWeights, options: TrainingOptions, folder: Path
     _write_warmup(extra / "tf_serving_warmup_requests")
 
 
-def _serving_module(weights: TrainedWeights, options: TrainingOptions, assets: Path) -> tf.Module:
-    size = options.input_size
-    keras.mixed_precision.set_global_policy("float32")  # Whatever training used.
-    frozen = LayerSource(weights.arrays, trainable=False)
-    detector = DETECTORS[weights.model](frozen, len(weights.classes), size)
-
+def _module_with_assets(classes: list[str], assets: Path) -> tf.Module:
     module = tf.Module()
     classes_file, threshold_file = assets / "classes.txt", assets / "score_threshold.txt"
-    classes_file.write_text("".join(f"{name}\n" for name in weights.classes), encoding="utf-8")
+    classes_file.write_text("".join(f"{name}\n" for name in classes), encoding="utf-8")
     module.classes_file = tf.saved_model.Asset(str(classes_file))
     # The threshold is chosen after the export. As a table's file it is read when the model
     # loads, so the Pusher can set it without touching the graph that was scored.
@@ -53,28 +59,64 @@ def _serving_module(weights: TrainedWeights, options: TrainingOptions, assets: P
         ),
         default_value="",
     )
+    return module
 
-    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
-    def detect(image_bytes: tf.Tensor) -> dict[str, tf.Tensor]:
-        images = tf.map_fn(
+
+def _signatures(
+    detector: Detector, options: TrainingOptions, classes: list[str], threshold: Any
+) -> dict[str, Any]:
+    size, count = options.input_size, len(detector.default_boxes)
+
+    @_taking(([None], tf.string))
+    def decode(image_bytes: tf.Tensor) -> Tensors:
+        pixels = tf.map_fn(
             lambda content: decode_and_resize(content, size, options.resize_method),
             image_bytes,
             fn_output_signature=tf.TensorSpec((size, size, 3), tf.uint8),
             parallel_iterations=2,  # Bounds how many full-size photos are decoded at once.
         )
-        boxes, scores, labels = detector.detect(images)
-        threshold = module.threshold.lookup(tf.zeros_like(image_bytes, tf.int64))
+        return {"pixels": pixels}
+
+    @_taking(([None, size, size, 3], tf.uint8))
+    def network(pixels: tf.Tensor) -> Tensors:
+        return dict(zip(("boxes", "scores"), detector.candidates(pixels), strict=True))
+
+    @_taking(([None, count, 4], tf.float32), ([None, count, len(classes)], tf.float32))
+    def suppress(boxes: tf.Tensor, scores: tf.Tensor) -> Tensors:
+        boxes, scores, labels = detector.choose(boxes, scores)
+        first_line = tf.zeros_like(labels[:, 0], tf.int64)
         return {
             "detection_boxes": boxes,
             "detection_scores": scores,
             "detection_classes": labels,
-            "detection_names": tf.gather(["", *weights.classes], labels),
+            "detection_names": tf.gather(["", *classes], labels),
             "num_detections": tf.math.count_nonzero(labels, axis=1, dtype=tf.int32),
-            "score_threshold": tf.strings.to_number(threshold),
+            "score_threshold": tf.strings.to_number(threshold.lookup(first_line)),
         }
 
-    module.detect = detect
-    return module
+    @_taking(([None], tf.string))
+    def detect(image_bytes: tf.Tensor) -> Tensors:
+        return suppress(**network(**decode(image_bytes)))
+
+    return {"serving_default": detect} | dict(
+        zip(stages.STAGES, (decode, network, suppress), strict=True)
+    )
+
+
+def _taking(*inputs: tuple[list[int | None], tf.DType]) -> Callable:
+    return tf.function(input_signature=[tf.TensorSpec(*one) for one in inputs], autograph=False)
+
+
+def _for_litert(detector: Detector) -> bytes:
+    side = detector.input_size
+
+    @_taking(([1, side, side, 3], tf.float32))
+    def network(pixels: tf.Tensor) -> tf.Tensor:
+        return tf.concat(detector.candidates(pixels), axis=-1)
+
+    return tf.lite.TFLiteConverter.from_concrete_functions(
+        [network.get_concrete_function()]
+    ).convert()
 
 
 def _write_warmup(file: Path) -> None:

@@ -8,6 +8,7 @@ import sys
 import threading
 
 from shelfsight.data.errors import ShelfsightError
+from shelfsight.data.heavy_imports import heavy_imports
 from shelfsight.storage.paths import place
 from shelfsight.trainer_module.job import Job
 
@@ -21,7 +22,8 @@ def main(arguments: list[str]) -> None:
     os.chdir(job.directory)
     if END_WITH_STDIN in arguments:
         threading.Thread(target=_end_with_parent, daemon=True).start()
-    from shelfsight.trainer_module.training.loop import train
+    with heavy_imports():
+        from shelfsight.trainer_module.training.loop import train
 
     try:
         train(job)

@@ -8,6 +8,7 @@ import sys
 from contextlib import redirect_stderr
 
 from shelfsight.data.errors import InputError
+from shelfsight.data.heavy_imports import heavy_imports
 from shelfsight.data.terminal import err
 from shelfsight.data.workdir import Workdir
 from shelfsight.serving.hosting import HttpServer, address, listen, stop_signal
@@ -27,12 +28,11 @@ def serve_models(workdir: Workdir, host: str, port: int, rest_port: int) -> None
         pass
 
     _silence_native_logs()
-    with redirect_stderr(io.StringIO()):
+    with redirect_stderr(io.StringIO()), heavy_imports():
         from shelfsight.serving.server.grpc_api import GrpcServer
         from shelfsight.serving.server.repository import Repository
         from shelfsight.serving.server.rest_api import create_rest_app
         from shelfsight.serving.server.service import Service
-    gc.freeze()  # Keeps TensorFlow's many objects out of the collection after each reload.
 
     admission = Admission()
     repository = Repository(workdir, admission)

@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +13,12 @@ import tensorflow as tf
 from grpc import StatusCode
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
+from shelfsight.serving import stages
 from shelfsight.serving.limits import MAX_IMAGES_PER_REQUEST
+from shelfsight.serving.server.lite_network import LiteNetwork
 from shelfsight.serving.server.refusal import Refusal, invalid
+
+Tensors = dict[str, np.ndarray]
 
 DEFAULT_SIGNATURE = "serving_default"
 IMAGES_PER_RUN = 8  # Memory grows with the batch, so a larger one runs in parts.
@@ -22,6 +27,8 @@ IMAGES_PER_RUN = 8  # Memory grows with the batch, so a larger one runs in parts
 SESSION_CONFIG = tf.compat.v1.ConfigProto(
     graph_options={"rewrite_options": {"meta_optimizer_iterations": "ONE"}}
 )
+# The stages around the network are hundreds of tiny ops, which a thread pool only delays.
+IN_THIS_THREAD = tf.compat.v1.RunOptions(inter_op_thread_pool=-1)
 
 tf.get_logger().setLevel("ERROR")
 
@@ -39,6 +46,9 @@ class Model:
                 for name, signature in meta_graph.signature_def.items()
             }
             self.signature(DEFAULT_SIGNATURE)
+            self._stages = {name: self.signatures.pop(name, None) for name in stages.STAGES}
+            self._running: set[int] = set()
+            self.lite_network = _lite_network(path / stages.LITE_NETWORK)
             self._warm_up(path / "assets.extra" / "tf_serving_warmup_requests")
 
     def _warm_up(self, file: Path) -> None:
@@ -55,7 +65,7 @@ class Model:
             raise Refusal(StatusCode.FAILED_PRECONDITION, message)
         return self.signatures[name]
 
-    def run(self, request: Any) -> dict[str, np.ndarray]:
+    def run(self, request: Any) -> Tensors:
         """The outputs for a PredictRequest."""
         signature = self.signature(request.model_spec.signature_name)
         if set(request.inputs) != set(signature.inputs) or len(request.inputs) != 1:
@@ -64,14 +74,41 @@ class Model:
             )
         [(input_name, tensor)] = request.inputs.items()
         values = _strings(input_name, tensor)
-        fetches = _fetches(signature, request.output_filter)
-        feed = signature.inputs[input_name].name
+        names = _output_names(signature, request.output_filter)
+        batches = [
+            values[start : start + IMAGES_PER_RUN]
+            for start in range(0, max(len(values), 1), IMAGES_PER_RUN)
+        ]
+        if self.lite_network:
+            parts = [self._detect_with(self.lite_network, batch) for batch in batches]
+        else:
+            parts = [self._call(signature, {input_name: batch}) for batch in batches]
+        return {name: np.concatenate([part[name] for part in parts]) for name in names}
+
+    def run_stage(self, name: str, inputs: Tensors) -> Tensors:
+        return self._call(self._stages[name], inputs, IN_THIS_THREAD)
+
+    def _detect_with(self, network: LiteNetwork, images: np.ndarray) -> Tensors:
+        self._running.add(threading.get_ident())
+        try:
+            pixels = self.run_stage(stages.DECODE, {"image_bytes": images})["pixels"]
+            candidates = network.run(pixels, alone=len(self._running) == 1)
+            return self.run_stage(stages.SUPPRESS, candidates)
+        finally:
+            self._running.remove(threading.get_ident())
+
+    def _call(self, signature: Any, inputs: Tensors, options: Any = None) -> Tensors:
+        fetches = {name: tensor.name for name, tensor in signature.outputs.items()}
+        feeds = {signature.inputs[name].name: value for name, value in inputs.items()}
         with _as_refusal():
-            parts = [
-                self._session.run(fetches, {feed: values[start : start + IMAGES_PER_RUN]})
-                for start in range(0, max(len(values), 1), IMAGES_PER_RUN)
-            ]
-        return {name: np.concatenate([part[name] for part in parts]) for name in fetches}
+            return self._session.run(fetches, feeds, options)
+
+
+def _lite_network(file: Path) -> LiteNetwork | None:
+    """Not with a GPU, where TensorFlow is the faster."""
+    if file.exists() and not tf.config.list_physical_devices("GPU"):
+        return LiteNetwork(file.read_bytes())
+    return None
 
 
 def _strings(name: str, tensor: Any) -> np.ndarray:
@@ -87,10 +124,10 @@ def _strings(name: str, tensor: Any) -> np.ndarray:
     return np.array(list(tensor.string_val), dtype=object)  # NumPy's own strings lose final zeros.
 
 
-def _fetches(signature: Any, wanted: Sequence[str]) -> dict[str, str]:
+def _output_names(signature: Any, wanted: Sequence[str]) -> list[str]:
     if len(set(wanted)) < len(wanted) or not set(wanted) <= set(signature.outputs):
         raise invalid(f"output_filter takes each of {sorted(signature.outputs)} at most once.")
-    return {name: signature.outputs[name].name for name in wanted or signature.outputs}
+    return list(wanted or signature.outputs)
 
 
 @contextmanager

@@ -1,19 +1,36 @@
+import shutil
+
 import pytest
 import tensorflow as tf
 from scripted_model import photo, write_model
 
 from shelfsight.components.serving_check import check_in_fresh_process
 from shelfsight.data.errors import ShelfsightError
+from shelfsight.trainer_module.weights.trained import IN_SAVED_MODEL, TrainedWeights
 
 
-def test_a_model_that_works_only_in_the_process_that_made_it_is_stopped(tmp_path):
-    """The end-to-end test has a model pass this check."""
+@pytest.fixture
+def examples(tmp_path):
     (tmp_path / "examples/Split-eval").mkdir(parents=True)
     example = tf.train.Example()
     example.features.feature["image/encoded"].bytes_list.value.append(photo(0))
     with tf.io.TFRecordWriter(str(tmp_path / "examples/Split-eval/0.gz"), "GZIP") as writer:
         writer.write(example.SerializeToString())
+    return tmp_path / "examples"
 
+
+def test_a_litert_network_with_other_answers_is_stopped(exported_model, examples, tmp_path):
+    model = shutil.copytree(exported_model, tmp_path / "model")
+    file = model / "assets.extra/network.tflite"
+    bias = TrainedWeights.load(model / IN_SAVED_MODEL).arrays["stride32.offsets.bias"]
+    assert bias.tobytes() in file.read_bytes()
+    file.write_bytes(file.read_bytes().replace(bias.tobytes(), (bias + 0.1).tobytes()))
+    with pytest.raises(ShelfsightError, match="LiteRT and TensorFlow give different boxes"):
+        check_in_fresh_process(model, examples)
+
+
+def test_a_model_that_works_only_in_the_process_that_made_it_is_stopped(examples, tmp_path):
+    """The end-to-end test has a model pass this check."""
     good = tf.saved_model.load(str(write_model(tmp_path / "model", ["can"], {photo(0): []})))
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
@@ -26,4 +43,4 @@ def test_a_model_that_works_only_in_the_process_that_made_it_is_stopped(tmp_path
     assert loaded_here(image_bytes=tf.constant([photo(0)]))["num_detections"] == [0]
 
     with pytest.raises(ShelfsightError, match="failed its test request.*pyfunc"):
-        check_in_fresh_process(tmp_path / "model", tmp_path / "examples")
+        check_in_fresh_process(tmp_path / "model", examples)

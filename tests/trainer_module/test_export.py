@@ -1,14 +1,17 @@
 import io
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import tensorflow as tf
 from PIL import Image
+from serving_support import predict_request
 from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis import prediction_log_pb2
 
 from shelfsight.data.voc import read_dataset
+from shelfsight.serving.server.model import Model
 from shelfsight.trainer_module.boxes import iou
 
 # Ops of TensorFlow's own registry that stock TF Serving can't run, or not on every processor.
@@ -99,6 +102,34 @@ def test_the_graph_has_only_stock_ops(exported_model):
     assert not [f for f in functions.values() if f.attr["_XlaMustCompile"].b]
     assert list(meta.meta_info_def.tags) == ["serve"]
     assert list(meta.signature_def["serving_default"].inputs) == ["image_bytes"]
+
+
+def test_tensorflows_optimizer_fuses_the_network(exported_model, dataset):
+    """If it fails on one node, it only logs that, and TF Serving runs the model much slower."""
+    v1, image = tf.compat.v1, (dataset.root / dataset.images[0].file).read_bytes()
+    with v1.Session(graph=tf.Graph()) as session:
+        loaded = v1.saved_model.load(session, ["serve"], str(exported_model))
+        signature, ran = loaded.signature_def["serving_default"], v1.RunMetadata()
+        feed = {signature.inputs["image_bytes"].name: [image]}
+        options = v1.RunOptions(output_partition_graphs=True)
+        session.run(signature.outputs["detection_scores"].name, feed, options, ran)
+    ops = [node.op for graph in ran.partition_graphs for node in graph.node]
+    assert sum("FusedConv2D" in op for op in ops) > 40
+
+
+def test_the_embedded_server_answers_from_litert_as_tensorflow_does(
+    detect, dataset, exported_model
+):
+    files = [(dataset.root / image.file).read_bytes() for image in dataset.images[:3]]
+    model, expected = Model(exported_model), detect(*files)
+    assert model.lite_network and "stage_decode" not in model.signatures
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(model.run, [predict_request("any", files)] * 8))
+    for found in answers:
+        assert found.keys() == expected.keys()
+        assert (found["detection_names"][:, :2] == expected["detection_names"][:, :2]).all()
+        for name in ("detection_boxes", "detection_scores"):
+            np.testing.assert_allclose(found[name][:, :2], expected[name][:, :2], atol=2e-3)
 
 
 def test_the_warmup_request_is_answered(detect, exported_model):

@@ -10,7 +10,7 @@ def hard_sigmoid(x: tf.Tensor) -> tf.Tensor:
 
 
 def hard_swish(x: tf.Tensor) -> tf.Tensor:
-    return tf.nn.relu6(x + 3.0) * (x * (1 / 6))
+    return x * tf.nn.relu6(x + 3.0) * (1 / 6)  # In this order, LiteRT makes it one op.
 
 
 @tf.function(jit_compile=True, autograph=False)

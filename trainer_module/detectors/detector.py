@@ -1,4 +1,4 @@
-"""What every detector offers: `call`, and then `targets` and `losses_of`, or `detect`."""
+"""What every detector offers: its network, targets and losses, and its detections."""
 
 from typing import NamedTuple
 
@@ -68,10 +68,13 @@ class Detector(keras.layers.Layer):
         """Boxes `[N, default boxes, 4]` and scores `[N, default boxes, classes]`."""
         raise NotImplementedError
 
-    def detect(self, images: tf.Tensor) -> Detections:
+    def candidates(self, images: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return self.decode(self(tf.cast(images, tf.float32)))
+
+    def choose(self, boxes: tf.Tensor, scores: tf.Tensor) -> Detections:
         return tf.map_fn(
             lambda one: suppress(one[0], one[1], self.suppression_iou, self.voting_iou),
-            self.decode(self(tf.cast(images, tf.float32))),
+            (boxes, scores),
             fn_output_signature=Detections(tf.float32, tf.float32, tf.int32),
         )
 

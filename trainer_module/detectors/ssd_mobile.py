@@ -68,7 +68,9 @@ class Level(keras.layers.Layer):
             self.selectors, self.filters, self.mixers, strict=True
         ):
             x += mix(spatial_filter(select(x)))
-        active = tf.nn.relu(x)
+        # Not Relu, which TensorFlow fuses into the sum although x has another reader. Its
+        # optimizer then fails, and leaves the whole graph unfused.
+        active = tf.maximum(x, 0.0)
         return x, self.offsets(active), self.logits(active)
 
 

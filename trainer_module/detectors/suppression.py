@@ -9,6 +9,9 @@ from shelfsight.trainer_module.boxes import iou
 MAX_DETECTIONS = 300
 _MIN_SCORE = 0.01
 _MAX_CANDIDATES = 3000
+_MIN_SCORE_TO_VOTE = (
+    0.1  # The thousands below it have little weight, and take longer than all else.
+)
 
 
 class Detections(NamedTuple):
@@ -36,10 +39,14 @@ def suppress(
     kept = tf.image.non_max_suppression(apart, scores, MAX_DETECTIONS, suppression_iou)
     found = tf.gather(boxes, kept)
     if voting_iou is not None:
-        agrees = iou(tf.gather(apart, kept)[:, None], apart) >= voting_iou
-        votes = tf.cast(agrees, tf.float32) * tf.square(scores)
+        # Scores fall, so the sure ones come first in both lists.
+        voters = tf.math.count_nonzero(scores > _MIN_SCORE_TO_VOTE, dtype=tf.int32)
+        sure = tf.math.count_nonzero(kept < voters, dtype=tf.int32)
+        agrees = iou(tf.gather(apart, kept[:sure])[:, None], apart[:voters]) >= voting_iou
+        votes = tf.cast(agrees, tf.float32) * tf.square(scores[:voters])
         total = tf.reduce_sum(votes, axis=1, keepdims=True)
-        found = tf.where(total > 0, tf.minimum(votes @ boxes / total, 1.0), found)
+        voted = tf.where(total > 0, tf.minimum(votes @ boxes[:voters] / total, 1.0), found[:sure])
+        found = tf.concat([voted, found[sure:]], axis=0)
     padding = [(0, MAX_DETECTIONS - tf.size(kept))]
     return Detections(
         tf.ensure_shape(tf.pad(found, [*padding, (0, 0)]), (MAX_DETECTIONS, 4)),

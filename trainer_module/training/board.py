@@ -21,7 +21,9 @@ class Board:
     def __init__(self, folder: Path, classes: list[str], detector: Detector) -> None:
         self._writer = tf.summary.create_file_writer(str(folder))
         self._classes = classes
-        self._detect = tf.function(detector.detect, autograph=False)
+        self._detect = tf.function(
+            lambda images: detector.choose(*detector.candidates(images)), autograph=False
+        )
 
     def scalars(self, step: int, values: dict[str, float]) -> None:
         with self._writer.as_default(step):
