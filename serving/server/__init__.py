@@ -1,7 +1,6 @@
 """`shelfsight serve`: TF Serving's protocol over the models of a work folder."""
 
 import faulthandler
-import gc
 import io
 import os
 import sys
