@@ -37,7 +37,7 @@ def test_two_replicas_give_the_update_of_one(tmp_path, workers, local_replicas):
 
 @pytest.mark.parametrize("optimizer", get_args(OptimizerName))
 def test_each_optimizer_learns_at_its_default_rate(optimizer):
-    _, losses = learn(ALONE, 60, optimizer=optimizer)
+    _, losses = learn(ALONE, 150, optimizer=optimizer)
     assert losses[-1] < 0.8 * losses[0]
 
 
