@@ -10,7 +10,7 @@ from pathlib import Path
 SHELFSIGHT = Path(sys.executable).with_name("shelfsight")
 DEMO = Path("demo")
 WORKDIR = ["--workdir", DEMO / "shelfsight-runs"]
-QUICK = ["--steps", "400", "--input-size", "224"]
+QUICK = ["--steps", "300", "--input-size", "224"]
 
 
 def shelfsight(*arguments: str | Path, quiet: bool = False) -> str:

@@ -32,7 +32,7 @@ def training(tmp_path_factory, sample_folder):
         from shelfsight.trainer_module.run import run_fn
 
         write_records(sample_folder, folder, 128)
-        run_fn(trainer_arguments(folder, folder, input_size=128, steps=150))
+        run_fn(trainer_arguments(folder, folder, input_size=128, steps=100))
 
     return built_once(tmp_path_factory, "training", train)
 

@@ -15,7 +15,7 @@ def test_classes_move_by_name_within_each_default_box():
     assert moved["classes.0.bias"].tolist() == [0, 2, -1, 1, 10, 12, -1, 11]
 
 
-@pytest.mark.parametrize("source", ["model", "checkpoints/*/step-00000150.npz"])
+@pytest.mark.parametrize("source", ["model", "checkpoints/*/step-00000100.npz"])
 def test_fine_tuning_starts_from_what_was_learned(training, source):
     (source,) = training.glob(source)
     file = locate("ssd_mobile", source)
@@ -33,6 +33,17 @@ def test_fine_tuning_starts_from_what_was_learned(training, source):
     old, new = earlier.arrays["classes.wide.kernel"], arrays["classes.wide.kernel"]
     slots = [1 + earlier.classes.index(name) for name in ("watch", "audio")]
     assert np.array_equal(new[..., [1, 3]], old[..., slots])
+
+
+def test_fine_tuning_starts_from_a_version_of_0_1_which_had_fewer_layers(exported_model, tmp_path):
+    now = TrainedWeights.load(locate("ssd_mobile", exported_model))
+    arrays = {k: a for k, a in now.arrays.items() if ".select" not in k and ".detail" not in k}
+    TrainedWeights(now.model, now.classes, arrays).save(file := tmp_path / "weights.npz")
+    options = TrainingOptions(fine_tune_from=file, input_size=64)
+    job = SimpleNamespace(options=options, classes=now.classes, weights_file=file, train_images=9)
+    started = starting_detector(job).arrays()
+    assert started.keys() == now.arrays.keys() > arrays.keys()
+    assert all(np.array_equal(started[name], array) for name, array in arrays.items())
 
 
 def test_a_wrong_source_is_named(tmp_path):
