@@ -1,6 +1,7 @@
 """A version's network in LiteRT, whose kernels are much faster on one image than TensorFlow's."""
 
 import os
+import sys
 import threading
 import warnings
 from collections.abc import Iterator
@@ -11,7 +12,9 @@ import tensorflow as tf
 
 from shelfsight.serving.server.admission import RUNNING_AT_ONCE
 
-CORES = min(os.cpu_count() or 1, RUNNING_AT_ONCE)
+# A container may have fewer cores than its machine. macOS does not say which.
+_ALLOWED = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
+CORES = min(len(_ALLOWED) or os.cpu_count() or 1, RUNNING_AT_ONCE)
 
 warnings.filterwarnings("ignore", r"\s*Warning: tf.lite.Interpreter is deprecated")
 
@@ -41,8 +44,25 @@ class LiteNetwork:
         idle = self._idle[threads]
         with self._lock:
             interpreter = idle.pop() if idle else None
+        # With no core to spare, Linux often wakes LiteRT's threads on the caller's, where they
+        # take turns. So the caller gets the first core, and they inherit the others.
+        cores = _ALLOWED if threads == len(_ALLOWED) else []
         if interpreter is None:
-            interpreter = tf.lite.Interpreter(model_content=self._content, num_threads=threads)
-            interpreter.allocate_tensors()
-        yield interpreter
+            with _only_on(cores[1:]):
+                interpreter = tf.lite.Interpreter(model_content=self._content, num_threads=threads)
+                interpreter.allocate_tensors()
+        with _only_on(cores[:1]):
+            yield interpreter
         idle.append(interpreter)
+
+
+@contextmanager
+def _only_on(cores: list[int]) -> Iterator[None]:
+    if not cores:
+        yield
+        return
+    os.sched_setaffinity(0, cores)  # Of this thread.
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, _ALLOWED)
