@@ -3,6 +3,8 @@
 It is a function of the seed and the step, so a resumed run sees what an unbroken one would.
 """
 
+import os
+
 import tensorflow as tf
 
 from shelfsight.data.limits import MAX_BOXES_PER_IMAGE
@@ -51,6 +53,9 @@ def training_batches(
 
     batch_size = context.get_per_replica_batch_size(options.batch_size)
     shapes = (options.input_size, options.input_size, 3), Truth((_MAX_BOXES, 4), (_MAX_BOXES,))
+    # The tuner's thread sleeps for up to a minute, and the end of training can wait for it.
+    untuned = tf.data.Options()
+    untuned.autotune.enabled = False
     return (
         shuffled_records(job, seen)
         # A scene's partners in a mosaic are the next three, so no record is read for them alone.
@@ -59,7 +64,8 @@ def training_batches(
         .enumerate(seen)
         # By record and not by file, since Transform may write a single file.
         .shard(context.num_input_pipelines, context.input_pipeline_id)
-        .map(make, num_parallel_calls=tf.data.AUTOTUNE)
+        .map(make, num_parallel_calls=os.cpu_count())
         .padded_batch(batch_size, shapes, drop_remainder=True)
         .prefetch(2)
+        .with_options(untuned)
     )
