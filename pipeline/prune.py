@@ -54,7 +54,7 @@ def _prune_model(store: MetadataStore, workdir: Workdir, name: str) -> dict[str,
 
 def _last_change(folder: Path) -> float:
     """A folder in a bucket has no time of its own."""
-    return max((file.stat().st_mtime for file in folder.glob("*")), default=0)
+    return max(path.stat().st_mtime for path in [folder, *folder.glob("*")])
 
 
 def _recent_runs(store: MetadataStore, name: str) -> list[Run]:

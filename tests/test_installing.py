@@ -13,7 +13,8 @@ from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["components", "data", "kubeflow", "pipeline", "serving", "trainer_module", "transforms"]
+LAYERS = ["components", "data", "kubeflow", "pipeline", "serving", "storage"]
+LAYERS += ["trainer_module", "transforms"]
 SOURCE = {
     file.relative_to(ROOT).as_posix()
     for file in [*ROOT.glob("*.py"), *(f for layer in LAYERS for f in (ROOT / layer).rglob("*"))]
