@@ -2,7 +2,6 @@
 
 import re
 import tempfile
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,13 +31,15 @@ IN_THIS_THREAD = tf.compat.v1.RunOptions(inter_op_thread_pool=-1)
 
 tf.get_logger().setLevel("ERROR")
 
+_under_way: set[object] = set()  # The requests and loads of all models, which share the cores.
+
 
 class Model:
     """Runs in a session of its own, as in TF Serving, which frees all when it is dropped."""
 
     def __init__(self, folder: Path) -> None:
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=SESSION_CONFIG)
-        with _plain_path(folder) as path, self._session.graph.as_default():
+        with _busy(), _plain_path(folder) as path, self._session.graph.as_default():
             with _as_refusal():
                 meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(path))
             self.signatures = {
@@ -47,7 +48,6 @@ class Model:
             }
             self.signature(DEFAULT_SIGNATURE)
             self._stages = {name: self.signatures.pop(name, None) for name in stages.STAGES}
-            self._running: set[int] = set()
             self.lite_network = _lite_network(path / stages.LITE_NETWORK)
             self._warm_up(path / "assets.extra" / "tf_serving_warmup_requests")
 
@@ -89,19 +89,25 @@ class Model:
         return self._call(self._stages[name], inputs, IN_THIS_THREAD)
 
     def _detect_with(self, network: LiteNetwork, images: np.ndarray) -> Tensors:
-        self._running.add(threading.get_ident())
-        try:
+        with _busy():
             pixels = self.run_stage(stages.DECODE, {"image_bytes": images})["pixels"]
-            candidates = network.run(pixels, alone=len(self._running) == 1)
+            candidates = network.run(pixels, alone=len(_under_way) == 1)
             return self.run_stage(stages.SUPPRESS, candidates)
-        finally:
-            self._running.remove(threading.get_ident())
 
     def _call(self, signature: Any, inputs: Tensors, options: Any = None) -> Tensors:
         fetches = {name: tensor.name for name, tensor in signature.outputs.items()}
         feeds = {signature.inputs[name].name: value for name, value in inputs.items()}
         with _as_refusal():
             return self._session.run(fetches, feeds, options)
+
+
+@contextmanager
+def _busy() -> Iterator[None]:
+    _under_way.add(work := object())
+    try:
+        yield
+    finally:
+        _under_way.remove(work)
 
 
 def _lite_network(file: Path) -> LiteNetwork | None:
