@@ -12,7 +12,6 @@ import typer
 from typer import Argument, Option
 
 from shelfsight import __version__
-from shelfsight.components.quiet import log_to
 from shelfsight.data.errors import REFUSED_BY_GATE, InputError, ShelfsightError
 from shelfsight.data.workdir import Workdir
 from shelfsight.storage.paths import in_bucket, place
@@ -43,6 +42,8 @@ def on_disk(workdir: Path) -> Path:
 
 def anywhere(workdir: Path) -> Workdir:
     if in_bucket(root := place(workdir)):
+        from shelfsight.components.quiet import log_to
+
         with log_to(Path(os.devnull)):
             import tensorflow  # noqa: F401  Buckets need it, and its import is noisy.
     return Workdir(root)

@@ -7,8 +7,7 @@ from typing import Any
 from shelfsight.data.errors import InputError
 from shelfsight.kubeflow.cluster import Cluster
 from shelfsight.kubeflow.mirror import mirror
-from shelfsight.kubeflow.parameters import STORED_FILES
-from shelfsight.pipeline.config import RunConfig, load_config
+from shelfsight.pipeline.config import FILE_OPTIONS, RunConfig, load_config
 from shelfsight.storage.files import copy
 from shelfsight.trainer_module.weights import imagenet
 
@@ -38,7 +37,7 @@ def _in_bucket(cluster: Cluster, data: str, flags: dict[str, Any]) -> RunConfig:
     folder = mirror(url, _copies_in_this_pod())
     files = {
         field: value if value.isdecimal() else str(cluster.storage / value)
-        for field in STORED_FILES
+        for field in FILE_OPTIONS
         if (value := str(flags.get(field, "")))
     }
     config = load_config(folder, cluster.workdir, None, flags | files)

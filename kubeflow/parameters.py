@@ -6,7 +6,7 @@ from typing import Any
 
 from shelfsight.components.gate import DEFAULT_MIN_MAP
 from shelfsight.data.errors import InputError
-from shelfsight.pipeline.config import RunConfig, load_config
+from shelfsight.pipeline.config import FILE_OPTIONS, RunConfig, load_config
 from shelfsight.pipeline.config_file import read_config_file
 from shelfsight.trainer_module.options import TrainingOptions
 
@@ -20,7 +20,6 @@ FIELDS: dict[str, Any] = {
 }
 DEFAULTS: dict[str, Any] = {"data": "photos", **FIELDS, "options": {}}
 
-STORED_FILES = ("weights", "fine_tune_from")
 _CREDENTIAL = re.compile(r"^[^=]*(password|secret|token|connection_string)|://[^/]*:[^/]*@", re.I)
 
 
@@ -29,7 +28,7 @@ def given_parameters(config_file: Path | None, flags: dict[str, Any]) -> dict[st
     without the storage."""
     options = (read_config_file(config_file) if config_file else {}) | flags
     parameters = {"data": options.pop("data")} if "data" in flags else {}
-    checkable = {key: value for key, value in options.items() if key not in STORED_FILES}
+    checkable = {key: value for key, value in options.items() if key not in FILE_OPTIONS}
     config = load_config(Path(), Path(), None, checkable)
     _refuse_credentials(config)
     typed = vars(config) | vars(config.training)

@@ -18,6 +18,7 @@ from shelfsight.storage.paths import place
 from shelfsight.trainer_module.options import TrainingOptions
 
 RUN_OPTIONS = ("name", "min_map", "tolerance", "skip_invalid", "beam_args")
+FILE_OPTIONS = ("weights", "fine_tune_from")
 OPTIONS = (*RUN_OPTIONS, *TrainingOptions.model_fields)
 
 
@@ -89,7 +90,7 @@ def load_config(
         raise InputError(f"{data} is not a folder.")
     store = Workdir(place(workdir).absolute())
     name = str(options.setdefault("name", default_name(Path(data))))
-    for field in ("weights", "fine_tune_from"):
+    for field in FILE_OPTIONS:
         if field in options:
             base = config_file.parent if config_file and field not in flags else Path()
             options[field] = _locate(field, str(options[field]), base, store, name, label(field))

@@ -9,9 +9,8 @@ from shelfsight.trainer_module.boxes import iou
 MAX_DETECTIONS = 300
 _MIN_SCORE = 0.01
 _MAX_CANDIDATES = 3000
-_MIN_SCORE_TO_VOTE = (
-    0.1  # The thousands below it have little weight, and take longer than all else.
-)
+# The thousands of boxes below this have little weight, and take longer than all else.
+_MIN_SCORE_TO_VOTE = 0.1
 
 
 class Detections(NamedTuple):
