@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from shelfsight.trainer_module.detectors import winograd
 from shelfsight.trainer_module.detectors.activations import biased_hard_swish, hard_swish
 from shelfsight.trainer_module.weights.imagenet import PIXEL_MEAN, Arrays
 
@@ -46,7 +47,11 @@ class Convolution(keras.layers.Layer):
         self.built = True
 
     def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
-        x = self._convolve(x, tf.cast(self._present("kernel"), x.dtype))
+        kernel = tf.cast(self._present("kernel"), x.dtype)
+        if training and self.padded and self.stride == 1 and winograd.pays_off(x, kernel):
+            x = winograd.convolve(x, kernel, self.dilation)
+        else:
+            x = self._convolve(x, kernel)
         if "bias" not in self.start:
             return x
         bias = tf.cast(self._present("bias"), x.dtype)
