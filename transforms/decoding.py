@@ -36,9 +36,11 @@ def _decode_and_resize(content: tf.Tensor, size: int, method: str) -> tf.Tensor:
     pixels = tf.cond(
         is_png, lambda: _decode_png(content), lambda: _decode_jpeg(content, shape, size)
     )
-    resized = tf.image.resize(pixels, (size, size), method, antialias=True)
-    resized = tf.saturate_cast(tf.cast(resized, tf.float32) + 0.5, tf.uint8)
-    return tf.ensure_shape(_turn_upright(resized, orientation), (size, size, 3))
+    small = _resized(pixels, size, method)
+    upright = tf.cond(
+        orientation == header.UPRIGHT, lambda: small, lambda: _turn_upright(small, orientation)
+    )
+    return tf.ensure_shape(upright, (size, size, 3))
 
 
 def _require(condition: tf.Tensor, message: str) -> tf.control_dependencies:
@@ -66,6 +68,19 @@ def _decode_png(content: tf.Tensor) -> tf.Tensor:
     return tf.cond(
         header.png_has_transparency(content), on_white, lambda: tf.io.decode_png(content, 3)
     )
+
+
+def _resized(pixels: tf.Tensor, size: int, method: str) -> tf.Tensor:
+    """One axis at a time, with the other as channels: the kernel vectorises over those alone."""
+
+    def along_first_axis(x: tf.Tensor, side: tf.Tensor) -> tf.Tensor:
+        return tf.image.resize(tf.reshape(x, [side, 1, -1]), (size, 1), method, antialias=True)
+
+    height, width, _ = tf.unstack(tf.shape(pixels), 3)
+    columns = tf.transpose(tf.reshape(along_first_axis(pixels, height), [size, -1]))
+    rows = tf.transpose(tf.reshape(along_first_axis(columns, width), [-1, size]))
+    rounded = tf.saturate_cast(tf.cast(rows, tf.float32) + 0.5, tf.uint8)
+    return tf.reshape(rounded, [size, size, 3])
 
 
 def _turn_upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:

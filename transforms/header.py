@@ -10,7 +10,7 @@ UPRIGHT = 1
 _ORIENTATION_TAG = 0x0112
 _MAX_SEGMENTS = 512
 _JPEG_APP1, _JPEG_PIXELS, _JPEG_FILL = 0xFFE1, 0xFFDA, 0xFFFF
-_EXIF = int.from_bytes(b"Exif", "big")
+_EXIF_HEAD = (_JPEG_APP1, 0, int.from_bytes(b"Ex", "big"), int.from_bytes(b"if", "big"))
 
 
 def is_png(content: tf.Tensor) -> tf.Tensor:
@@ -39,21 +39,26 @@ def jpeg_header(content: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The height and width, and the EXIF orientation from 1 to 8."""
     data = tf.io.decode_raw(content, tf.uint8)
 
-    def is_exif(at: tf.Tensor) -> tf.Tensor:
-        return (_number(data, at, 2) == _JPEG_APP1) & (_number(data, at + 4, 4) == _EXIF)
+    def head_at(at: tf.Tensor) -> tf.Tensor:
+        """A segment's marker, its length and two more words. Each op of the loop costs time."""
+        return _number(data, at + [0, 2, 4, 6], 2)  # noqa: RUF005
 
-    def skip(at: tf.Tensor) -> tuple[tf.Tensor]:
-        is_fill = _number(data, at, 2) == _JPEG_FILL
-        return (tf.where(is_fill, at + 1, at + 2 + _number(data, at + 2, 2)),)
+    def is_exif(head: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_all(head * [1, 0, 1, 1] == _EXIF_HEAD)
 
-    (segment,) = tf.while_loop(
-        lambda at: ~is_exif(at) & (_number(data, at, 2) != _JPEG_PIXELS),
+    def skip(at: tf.Tensor, head: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        at += tf.where(head[0] == _JPEG_FILL, tf.constant(1, tf.int64), 2 + head[1])
+        return at, head_at(at)
+
+    first = tf.constant(2, tf.int64)
+    segment, head = tf.while_loop(
+        lambda _, head: ~is_exif(head) & (head[0] != _JPEG_PIXELS),
         skip,
-        (tf.constant(2, tf.int64),),
+        (first, head_at(first)),
         maximum_iterations=_MAX_SEGMENTS,
     )
     size = tf.image.extract_jpeg_shape(content, tf.int64)[:2]
-    return size, _orientation_if(is_exif(segment), data, segment + 10)
+    return size, _orientation_if(is_exif(head), data, segment + 10)
 
 
 def _find_chunk(data: tf.Tensor, name: bytes) -> tuple[tf.Tensor, tf.Tensor]:
