@@ -19,11 +19,6 @@ def manifest_files(dataset: Dataset) -> dict[str, bytes]:
     }
 
 
-def write_manifest(dataset: Dataset, folder: Path | str) -> None:
-    for name, content in manifest_files(dataset).items():
-        Path(folder, name).write_bytes(content)
-
-
 def read_manifest(folder: Path) -> Dataset:
     described = json.loads((folder / MANIFEST_FILE).read_bytes())
     for image in described["images"]:

@@ -5,7 +5,6 @@ from typing import Any
 
 from tfx import types
 from tfx.dsl.components.base import base_component, base_executor, executor_spec
-from tfx.dsl.io import fileio
 from tfx.types import artifact_utils, standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from tfx.utils import path_utils
@@ -63,7 +62,7 @@ class Executor(base_executor.BaseExecutor):
             failed_rules=read_failed_rules(evaluation),
             findings=read_findings(evaluation),
             dataset=read_manifest(place(inputs["examples"].uri)),
-            history=json.loads(_read(f"{inputs['model_run'].uri}/history.json")),
+            history=json.loads((place(inputs["model_run"].uri) / "history.json").read_bytes()),
             served=_served(inputs["baseline_model"]) if "baseline_model" in inputs else None,
         )
         summary = summarize(facts)
@@ -72,8 +71,9 @@ class Executor(base_executor.BaseExecutor):
             {image["file"] for image in facts.findings["worst_images"]},
         )
         [report] = output_dict["report"]
-        _write(f"{report.uri}/{PAGE}", render_page(facts, summary, photos))
-        _write(f"{report.uri}/{SUMMARY}", json.dumps(summary, indent=1, ensure_ascii=False))
+        folder = place(report.uri)
+        (folder / PAGE).write_text(render_page(facts, summary, photos), "utf-8")
+        (folder / SUMMARY).write_text(json.dumps(summary, indent=1, ensure_ascii=False), "utf-8")
         report.set_string_custom_property("summary", json.dumps(summary))
 
 
@@ -112,15 +112,5 @@ class Report(base_component.BaseComponent):
 
 
 def _served(baseline: types.Artifact) -> Served:
-    seen = _read(f"{path_utils.serving_model_dir(baseline.uri)}/{TRAINING_IMAGES}")
+    seen = (place(path_utils.serving_model_dir(baseline.uri)) / TRAINING_IMAGES).read_text()
     return Served(baseline.get_int_custom_property("version"), frozenset(seen.split()))
-
-
-def _read(path: str) -> str:
-    with fileio.open(path, "rb") as file:
-        return file.read().decode()
-
-
-def _write(path: str, text: str) -> None:
-    with fileio.open(path, "wb") as file:
-        file.write(text.encode())
