@@ -17,6 +17,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -55,10 +56,14 @@ def timed_run(*arguments: str | Path) -> tuple[dict, float, float]:
 
 
 def seconds_of_steps(workdir: Path) -> float:
-    """From the end of the first step to that of the last."""
-    [job] = workdir.rglob("job.json")
-    events = EventAccumulator(str(job.parent), {"tensors": 0}).Reload().Tensors("loss/total")
-    return events[-1].wall_time - events[0].wall_time
+    """Without the first step, which may build the graph, and without scoring and checkpoints."""
+    [file] = workdir.rglob("job.json")
+    batch_size = json.loads(file.read_bytes())["options"]["batch_size"]
+    events = (
+        EventAccumulator(str(file.parent), {"tensors": 0}).Reload().Tensors("images_per_second")
+    )
+    rates = [np.frombuffer(event.tensor_proto.tensor_content, np.float32)[0] for event in events]
+    return float(np.sum(np.diff([event.step for event in events]) * batch_size / rates[1:]))
 
 
 def map_over_grpc(dataset: Dataset, workdir: Path) -> float:
