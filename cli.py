@@ -373,6 +373,8 @@ def main(arguments: list[str] | None = None) -> None:
     # Google's client libraries would otherwise probe for a cloud metadata server.
     os.environ.setdefault("NO_GCE_CHECK", "true")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # Faster, and off without AVX-512.
+    # Or the pipeline's process takes all of a GPU's memory, and leaves its helpers none.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     try:
         sys.exit(app(arguments, prog_name="shelfsight", standalone_mode=False))
     except typer.TyperException as error:

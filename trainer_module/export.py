@@ -114,9 +114,10 @@ def _for_litert(detector: Detector) -> bytes:
     def network(pixels: tf.Tensor) -> tf.Tensor:
         return tf.concat(detector.candidates(pixels), axis=-1)
 
-    return tf.lite.TFLiteConverter.from_concrete_functions(
-        [network.get_concrete_function()]
-    ).convert()
+    traced = network.get_concrete_function()
+    # The other converter spends a second on freezing variables, of which there are none.
+    graph = traced.graph.as_graph_def()
+    return tf.compat.v1.lite.TFLiteConverter(graph, traced.inputs, traced.outputs).convert()
 
 
 def _write_warmup(file: Path) -> None:

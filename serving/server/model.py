@@ -22,9 +22,12 @@ Tensors = dict[str, np.ndarray]
 DEFAULT_SIGNATURE = "serving_default"
 IMAGES_PER_RUN = 8  # Memory grows with the batch, so a larger one runs in parts.
 
-# The graph optimizer's second pass only makes loading slower.
+# Placing ops that no request runs, and the optimizer's second pass, only make loading slower.
 SESSION_CONFIG = tf.compat.v1.ConfigProto(
-    graph_options={"rewrite_options": {"meta_optimizer_iterations": "ONE"}}
+    graph_options={
+        "place_pruned_graph": True,
+        "rewrite_options": {"meta_optimizer_iterations": "ONE"},
+    }
 )
 # The stages around the network are hundreds of tiny ops, which a thread pool only delays.
 IN_THIS_THREAD = tf.compat.v1.RunOptions(inter_op_thread_pool=-1)
