@@ -13,17 +13,13 @@ from tfx.proto import example_gen_pb2
 from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
+from shelfsight.components.recipe import RECORD_SOURCES
 from shelfsight.components.record_writer import SPLITS, write_records
 from shelfsight.data.annotation import Dataset
 from shelfsight.data.digests import source_digest
 from shelfsight.data.errors import InputError
 from shelfsight.data.voc import read_dataset
 from shelfsight.storage.paths import place
-
-_SOURCES = (
-    *("components/example_gen.py", "components/record_writer.py", "data/voc"),
-    *("data/annotation.py", "data/images.py", "data/manifest.py", "data/record_keys.py"),
-)
 
 
 class VocExampleGenSpec(types.ComponentSpec):
@@ -80,7 +76,7 @@ class VocExampleGen(base_beam_component.BaseBeamComponent):
             VocExampleGenSpec(
                 data=str(dataset.root.resolve()),
                 data_url=data_url,
-                code_digest=source_digest(*_SOURCES),
+                code_digest=source_digest(*RECORD_SOURCES),
                 examples=types.Channel(type=standard_artifacts.Examples),
                 **_digests(dataset),
             )

@@ -9,9 +9,10 @@ from tfx.types.standard_artifacts import Examples, Model, ModelBlessing, ModelRu
 from tfx.utils import path_utils
 
 from shelfsight.components.push import PUSHED, REFUSED, TRAINING_IMAGES, Candidate, push
+from shelfsight.components.recipe import recipe_of
 from shelfsight.components.report import ModelReport
 from shelfsight.components.serving_check import check_in_fresh_process
-from shelfsight.components.versions import Origin, recipe_of
+from shelfsight.components.versions import Origin
 from shelfsight.data.manifest import read_manifest
 from shelfsight.data.workdir import Workdir
 from shelfsight.storage.paths import place

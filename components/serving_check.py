@@ -3,8 +3,11 @@
 The pipeline's process has registered ops and loaded modules that a model server lacks.
 """
 
+import json
+import os
 import subprocess
 import sys
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +16,17 @@ from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
 from shelfsight.data import record_keys as keys
 from shelfsight.data.errors import ShelfsightError
+from shelfsight.data.helpers import helper
 from shelfsight.serving import stages
 from shelfsight.serving.server.model import Model
 from shelfsight.storage.paths import place
 
 TIME_LIMIT_SECONDS = 900
 LARGEST_DIFFERENCE = 1e-3  # In a score, or in a box's edge as a share of the image.
+
+
+def checker() -> AbstractContextManager[subprocess.Popen]:
+    return helper(__name__, stdout=subprocess.PIPE)
 
 
 def check_in_fresh_process(saved_model: Path, examples: Path) -> None:
@@ -28,17 +36,16 @@ def check_in_fresh_process(saved_model: Path, examples: Path) -> None:
         next(iter(tf.data.TFRecordDataset(records, "GZIP"))).numpy()
     )
     image = example.features.feature[keys.ENCODED].bytes_list.value[0]
-    command = [sys.executable, "-m", __name__, str(saved_model)]
-    try:
-        done = subprocess.run(
-            command, input=image, stdout=subprocess.PIPE, timeout=TIME_LIMIT_SECONDS
-        )
-    except subprocess.TimeoutExpired:
-        problem = f"no answer in {TIME_LIMIT_SECONDS} s"
-    else:
-        if done.returncode == 0:
-            return
-        problem = done.stdout.decode(errors="replace").strip() or f"exit status {done.returncode}"
+    with checker() as process:
+        order = f"{json.dumps(str(saved_model.absolute()))}\n".encode() + image
+        try:
+            output, _ = process.communicate(order, TIME_LIMIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            problem = f"no answer in {TIME_LIMIT_SECONDS} s"
+        else:
+            if process.returncode == 0:
+                return
+            problem = output.decode(errors="replace").strip() or f"exit status {process.returncode}"
     raise ShelfsightError(f"The model failed its test request, so it was not pushed: {problem}")
 
 
@@ -69,7 +76,8 @@ def _compare_networks(model: Model, image: bytes) -> None:
 
 if __name__ == "__main__":
     try:
-        _ask(place(sys.argv[1]), sys.stdin.buffer.read())
+        _ask(place(json.loads(sys.stdin.buffer.readline())), sys.stdin.buffer.read())
     except Exception as error:
         print(str(error).strip().partition("\n")[0])
         raise
+    os._exit(0)  # TensorFlow's teardown takes a second.

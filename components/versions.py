@@ -1,10 +1,5 @@
-"""What is known of pushed versions, and who may change them. Imports no TensorFlow.
+"""What is known of pushed versions, and who may change them. Imports no TensorFlow."""
 
-A model's recipe is a digest of all that went into it: data, options, first weights and code.
-It outlives the cache, so a model that is trained again after a prune is still known.
-"""
-
-import hashlib
 import json
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
@@ -31,8 +26,9 @@ class Origin:
         (version_dir / ORIGIN_FILE).write_text(json.dumps(asdict(self)))
 
 
-def recipe_of(data_digest: str, training_digest: str) -> str:
-    return hashlib.sha256(f"{data_digest}:{training_digest}".encode()).hexdigest()
+def served_origin(workdir: Workdir, name: str) -> Origin:
+    served = workdir.served_version(name)
+    return Origin.of(workdir.model_dir(name) / str(served)) if served else Origin()
 
 
 def choose_baseline(workdir: Workdir, name: str, recipe: str) -> int | None:
@@ -41,12 +37,9 @@ def choose_baseline(workdir: Workdir, name: str, recipe: str) -> int | None:
     Then it is the version that the model had to match when it was pushed, so that a repeated
     run is the same comparison, which is cached, and no model is scored against itself.
     """
-    served = workdir.served_version(name)
-    if served is None:
-        return None
-    origin = Origin.of(workdir.model_dir(name) / str(served))
+    origin = served_origin(workdir, name)
     if origin.recipe != recipe:
-        return served
+        return workdir.served_version(name)
     return origin.baseline if origin.baseline in workdir.versions(name) else None
 
 

@@ -1,7 +1,5 @@
 """The one definition of the pipeline, for the local runner and for Kubeflow."""
 
-import hashlib
-import json
 from typing import Any
 
 import tensorflow_data_validation as tfdv
@@ -16,15 +14,16 @@ from shelfsight.components.baseline import Baseline
 from shelfsight.components.evaluator import create_evaluator
 from shelfsight.components.example_gen import VocExampleGen
 from shelfsight.components.pusher import Pusher
+from shelfsight.components.recipe import recipe_of, training_digest
 from shelfsight.components.report import Report
 from shelfsight.components.schema import SchemaGen, statistics_schema
-from shelfsight.components.versions import choose_baseline, recipe_of
+from shelfsight.components.versions import choose_baseline
 from shelfsight.data.annotation import Dataset
 from shelfsight.data.digests import source_digest
 from shelfsight.pipeline.beam_args import ask_beam_about, component_beam_args
 from shelfsight.pipeline.config import RunConfig
 from shelfsight.pipeline.store import connection_config
-from shelfsight.trainer_module.config import trainer_config, transform_config, what_shapes_the_model
+from shelfsight.trainer_module.config import trainer_config, transform_config
 
 
 def create_pipeline(
@@ -33,7 +32,6 @@ def create_pipeline(
     """`training` stands in for the Trainer's config where only the graph is wanted, not weights."""
     workdir, name, options = config.workdir, config.name, config.training
     training = training or trainer_config(options, workdir.checkpoints_dir(name))
-    resizing = transform_config(options)
     class_count = len(dataset.classes)
     schema_code = source_digest("components/schema.py", "data/record_keys.py", "data/limits.py")
 
@@ -52,7 +50,7 @@ def create_pipeline(
         examples=examples,
         schema=schema.outputs["schema"],
         preprocessing_fn="shelfsight.transforms.preprocessing.preprocessing_fn",
-        custom_config=resizing,
+        custom_config=transform_config(options),
         disable_statistics=True,
         disable_analyzer_cache=True,
     )
@@ -65,10 +63,8 @@ def create_pipeline(
     )
     model = trainer.outputs["model"]
 
-    training_digest = _training_digest(
-        training, resizing, example_gen.exec_properties["code_digest"]
-    )
-    recipe = recipe_of(dataset.digest, training_digest)
+    shaped_by = training_digest(options, training)
+    recipe = recipe_of(dataset.digest, shaped_by)
     baseline = Baseline(workdir, name, choose_baseline(workdir, name, recipe))
     served = baseline.outputs["model"]
     evaluator = create_evaluator(examples, model, served, config.min_map, config.tolerance)
@@ -92,7 +88,7 @@ def create_pipeline(
         baseline_model=served,
         workdir=str(workdir.root),
         model_name=name,
-        training_digest=training_digest,
+        training_digest=shaped_by,
         fine_tuned_from=str(options.fine_tune_from or ""),
         run_id=config.run_id,
     )
@@ -118,9 +114,3 @@ def compile_run(config: RunConfig, dataset: Dataset) -> pipeline_pb2.Pipeline:
         compiled, {constants.PIPELINE_RUN_ID_PARAMETER_NAME: config.run_id}
     )
     return compiled
-
-
-def _training_digest(training: dict[str, Any], resizing: dict[str, Any], records_code: str) -> str:
-    """Of all that shapes the model but the data."""
-    parts = [*what_shapes_the_model(training), resizing, records_code]
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

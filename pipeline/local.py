@@ -22,6 +22,7 @@ from shelfsight.data.workdir import Workdir
 from shelfsight.pipeline.beam_args import runs_in_this_process, runs_on_this_machine
 from shelfsight.pipeline.config import RunConfig
 from shelfsight.pipeline.failures import explain
+from shelfsight.pipeline.head_start import head_start
 from shelfsight.pipeline.history import FAILED, INTERRUPTED, read_run
 from shelfsight.pipeline.lock import run_lock
 from shelfsight.pipeline.progress import Display
@@ -78,20 +79,21 @@ def _print_dataset(name: str, dataset: Dataset) -> None:
 
 
 def _run_components(config: RunConfig, dataset: Dataset, display: Display, stop: Event) -> None:
-    with heavy_imports():
-        from shelfsight.pipeline.beam_dag import run_on_beam
-        from shelfsight.pipeline.dag import compile_run
+    with from_inside_workdir(config) as inside, head_start(inside, dataset) as before:
+        with heavy_imports():
+            from shelfsight.pipeline.beam_dag import run_on_beam
+            from shelfsight.pipeline.dag import compile_run
 
-    @contextmanager
-    def around(component: str) -> Iterator[None]:
-        if stop.is_set():  # A library swallowed the interrupt.
-            raise KeyboardInterrupt
-        display.start(component)
-        with recorded_step(config):
-            yield
-        display.finish(**read_run(config.workdir, config.run_id)["components"][component])
+        @contextmanager
+        def around(component: str) -> Iterator[None]:
+            if stop.is_set():  # A library swallowed the interrupt.
+                raise KeyboardInterrupt
+            before(component)
+            display.start(component)
+            with recorded_step(config):
+                yield
+            display.finish(**read_run(config.workdir, config.run_id)["components"][component])
 
-    with from_inside_workdir(config) as inside:
         run_on_beam(compile_run(inside, dataset), around)
 
 

@@ -45,6 +45,7 @@ def scripted_run(data, workdir, run_fn=scripted_run_fn, **flags):
     with (
         patch.object(import_utils, "import_func_from_module", find),
         patch("shelfsight.components.pusher.check_in_fresh_process"),
+        patch("shelfsight.pipeline.local.head_start"),  # Its helpers would have nothing to do.
     ):
         return run_pipeline(load_config(data, workdir, None, flags))
 

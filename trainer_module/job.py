@@ -12,18 +12,27 @@ from pydantic import BaseModel
 from shelfsight.trainer_module.options import Place, TrainingOptions
 
 
-class Job(BaseModel):
-    directory: Path  # The other paths may be relative to this.
+class Plan(BaseModel):
+    """What fixes the network and its graphs. It is known before the records are."""
+
     options: TrainingOptions
     classes: list[str]
-    steps: int
     train_images: int
+    weights_file: Place
+
+
+class Job(Plan):
+    directory: Path  # The other paths may be relative to this.
+    steps: int
     train_files: list[str]
     eval_files: list[str]
-    weights_file: Place
     checkpoint_dir: Place
     log_dir: Place
     model_dir: Place
+
+    @property
+    def plan(self) -> Plan:
+        return Plan(**dict(self))
 
     @property
     def file(self) -> Path:

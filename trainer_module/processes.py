@@ -5,13 +5,13 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
 from shelfsight.data.errors import ShelfsightError
+from shelfsight.data.helpers import helper, standing_by
 from shelfsight.trainer_module import worker
-from shelfsight.trainer_module.job import Job
+from shelfsight.trainer_module.job import Job, Plan
 
 # glibc hands large tensors back to the kernel, and faulting them in again takes a sixth of a step.
 KEEP_FREED_MEMORY = {
@@ -25,26 +25,31 @@ KEEP_FREED_MEMORY = {
 def local_workers(job: Job) -> Iterator[Callable[[], bool]]:
     """Starts the workers, and ends them on leaving. Gives a function that says whether all have
     finished, and raises once one has failed."""
-    command = [
-        sys.executable,
-        "-m",
-        worker.__name__,
-        str(job.file.absolute()),
-        worker.END_WITH_STDIN,
-    ]
     with ExitStack() as stack:
-        processes = []
-        for cluster in cluster_settings(job.options.workers):
-            process = subprocess.Popen(
-                command,
-                env=KEEP_FREED_MEMORY | dict(os.environ) | cluster,
-                stdin=subprocess.PIPE,
-                stdout=2,
-                start_new_session=True,  # Ctrl-C is the parent's to handle.
-            )
-            processes.append(stack.enter_context(process))
-            stack.callback(process.kill)
+        clusters = cluster_settings(job.options.workers)
+        processes = [stack.enter_context(_worker(cluster)) for cluster in clusters]
+        for process in processes:
+            _order(process, job=str(job.file.absolute()))
         yield lambda: _finished(processes)
+
+
+@contextmanager
+def rehearsing_worker(plan: Plan) -> Iterator[None]:
+    """Starts the next job's worker, unless it is one of a cluster, whose steps need all."""
+    with ExitStack() as stack:
+        if plan.options.workers == 1 and not os.environ.get("TF_CONFIG"):
+            _order(stack.enter_context(standing_by(_worker({}))), plan=plan.model_dump_json())
+        yield
+
+
+def _worker(cluster: dict[str, str]) -> AbstractContextManager[subprocess.Popen]:
+    return helper(worker.__name__, env=KEEP_FREED_MEMORY | dict(os.environ) | cluster, stdout=2)
+
+
+def _order(process: subprocess.Popen, **order: str) -> None:
+    assert process.stdin
+    with suppress(BrokenPipeError):  # Its exit status says more.
+        process.stdin.write(f"{json.dumps(order)}\n".encode())
 
 
 def _finished(processes: list[subprocess.Popen]) -> bool:

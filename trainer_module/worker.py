@@ -1,32 +1,54 @@
 """One training process: `python -m shelfsight.trainer_module.worker JOB.json`.
 
+Without the file it takes orders on stdin, a line of JSON each: perhaps a `plan`, then a `job` file.
 Training has processes of its own because collectives can't be set up once TensorFlow has run.
 """
 
+import io
+import json
 import os
 import sys
 import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from queue import SimpleQueue
+from typing import Any
 
 from shelfsight.data.errors import ShelfsightError
 from shelfsight.data.heavy_imports import heavy_imports
 from shelfsight.storage.paths import place
-from shelfsight.trainer_module.job import Job
-
-END_WITH_STDIN = "--end-with-stdin"
+from shelfsight.trainer_module.job import Job, Plan
 
 
 def main(arguments: list[str]) -> None:
     # oneDNN is a fifth faster here. A pod does not inherit this from the command line.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    job = Job.model_validate_json(place(arguments[0]).read_bytes())
-    os.chdir(job.directory)
-    if END_WITH_STDIN in arguments:
-        threading.Thread(target=_end_with_parent, daemon=True).start()
+    orders: Iterable[dict] = [{"job": arguments[0]}] if arguments else _orders_of_parent()
     with heavy_imports():
         from shelfsight.trainer_module.training.loop import train
+        from shelfsight.trainer_module.training.start import new_learner, rehearsed_learner
 
+    rehearsed = {}
+    for order in orders:
+        if "plan" in order:
+            with suppress(Exception):  # The job will meet the same error, and can tell it.
+                rehearsed[order["plan"]] = rehearsed_learner(
+                    Plan.model_validate_json(order["plan"])
+                )
+            continue
+        job = Job.model_validate_json(place(order["job"]).read_bytes())
+        os.chdir(job.directory)
+        learner = rehearsed.pop(job.plan.model_dump_json(), None)
+        print(f"Graphs were built ahead: {learner is not None}", file=sys.stderr)
+        with _telling_failure(job):
+            train(job, learner or new_learner(job))
+        return
+
+
+@contextmanager
+def _telling_failure(job: Job) -> Iterator[None]:
     try:
-        train(job)
+        yield
     except ShelfsightError as error:
         job.tell(error=str(error), status=error.exit_status)
         raise
@@ -36,11 +58,22 @@ def main(arguments: list[str]) -> None:
         raise
 
 
-def _end_with_parent() -> None:
-    """The pipe closes however the parent ends, also by `kill -9`."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
+def _orders_of_parent() -> Iterator[dict[str, Any]]:
+    """Ends this process when the pipe closes, as it does however the parent ends."""
+    lines: SimpleQueue[bytes] = SimpleQueue()
+
+    def listen() -> None:
+        # A buffer's lock would be held at the exit.
+        with io.FileIO(sys.stdin.fileno()) as pipe:
+            for line in pipe:
+                lines.put(line)
+        os._exit(1)
+
+    threading.Thread(target=listen, daemon=True).start()
+    return map(json.loads, iter(lines.get, None))
 
 
 if __name__ == "__main__":
     main(sys.argv[1:])
+    if not os.environ.get("TF_CONFIG"):  # A cluster's workers take leave of each other.
+        os._exit(0)  # TensorFlow's teardown takes a second.

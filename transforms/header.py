@@ -41,7 +41,7 @@ def jpeg_header(content: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
     def head_at(at: tf.Tensor) -> tf.Tensor:
         """A segment's marker, its length and two more words. Each op of the loop costs time."""
-        return _number(data, at + [0, 2, 4, 6], 2)  # noqa: RUF005
+        return _number(data, at + [0, 2, 4, 6], 2)
 
     def is_exif(head: tf.Tensor) -> tf.Tensor:
         return tf.reduce_all(head * [1, 0, 1, 1] == _EXIF_HEAD)

@@ -217,6 +217,11 @@ def test_kill_9_in_training_resumes(killed_in_training, killed_in_the_push):
     assert re.search(r"\n  step 12/12, loss \d\.\d+\nTrainer +\d", killed_in_the_push.stderr)
 
 
+def test_the_worker_builds_its_graphs_before_the_trainer_starts(killed_in_training, story, refused):
+    log = story.work / "runs/shop" / killed_in_training.recorded["run_id"] / "run.log"
+    assert "Graphs were built ahead: True" in log.read_text()
+
+
 def test_kill_9_in_the_push_shows_no_half_version(killed_in_the_push, finished):
     assert (killed_in_the_push.recorded["status"], killed_in_the_push.models) == ("killed", {})
     assert (finished.status, executed(finished.recorded)) == (0, {"Pusher"})

@@ -13,8 +13,9 @@ from tensorflow import make_ndarray
 from training_support import record, trainer_arguments, write_records, write_split
 
 from shelfsight.data.errors import ShelfsightError
+from shelfsight.trainer_module import worker
 from shelfsight.trainer_module.job import Job
-from shelfsight.trainer_module.processes import local_workers
+from shelfsight.trainer_module.processes import local_workers, rehearsing_worker
 from shelfsight.trainer_module.run import describe_job, run_fn, run_job
 from shelfsight.trainer_module.weights.trained import IN_SAVED_MODEL, TrainedWeights
 
@@ -22,8 +23,9 @@ SMALL = {"input_size": 64, "batch_size": 4}
 PARENT = """
 import pathlib, sys, time
 from shelfsight.trainer_module.job import Job
-from shelfsight.trainer_module.processes import local_workers
-with local_workers(Job.model_validate_json(pathlib.Path(sys.argv[1]).read_text())):
+from shelfsight.trainer_module.processes import local_workers, rehearsing_worker
+job = Job.model_validate_json(pathlib.Path(sys.argv[1]).read_text())
+with rehearsing_worker(job.plan), local_workers(job):
     time.sleep(600)
 """
 
@@ -50,11 +52,11 @@ def has_ended(process):
 
 
 def workers_of(pid):
-    return [p for p in psutil.Process(pid).children() if "--end-with-stdin" in p.cmdline()]
+    return [p for p in psutil.Process(pid).children() if worker.__name__ in p.cmdline()]
 
 
 def test_after_kill_9_it_resumes_to_the_model_of_an_unbroken_run(training, tmp_path, caplog):
-    """The same seed also gives the same model, then."""
+    """So the same seed gives the same model, and a rehearsal leaves no trace in it."""
     unbroken = Job.model_validate_json((training / "run/job.json").read_text())
     options = unbroken.options.model_dump() | {"checkpoint_seconds": 0.2}
     arguments = trainer_arguments(training, tmp_path, **options)
@@ -64,10 +66,10 @@ def test_after_kill_9_it_resumes_to_the_model_of_an_unbroken_run(training, tmp_p
     with subprocess.Popen([sys.executable, "-c", PARENT, job.file]) as parent:
         try:
             wait_until(lambda: any(job.checkpoint_dir.glob("step-000000[2-9]*")))
-            (worker,) = workers_of(parent.pid)
+            (process,) = workers_of(parent.pid)
         finally:
             parent.kill()
-    wait_until(lambda: has_ended(worker))
+    wait_until(lambda: has_ended(process))
     assert not job.model_dir.exists()
 
     with caplog.at_level(logging.INFO, "shelfsight.progress"):
@@ -117,7 +119,7 @@ def test_two_workers_train_together_and_one_dying_ends_both(records, tmp_path):
             run_job(job, local_workers)
     finally:
         log.removeFilter(kill_one)
-    assert [has_ended(worker) for worker in workers] == [True, True]
+    assert [has_ended(process) for process in workers] == [True, True]
     assert len(list(job.log_dir.glob("events.*"))) == 1, "only the chief writes"
 
 
@@ -125,6 +127,14 @@ def test_a_loss_that_is_not_finite_stops_the_run(records, tmp_path):
     with pytest.raises(ShelfsightError, match="not finite at step .* lower --learning-rate"):
         run_fn(trainer_arguments(records, tmp_path, learning_rate=1e30, steps=20, **SMALL))
     assert not (tmp_path / "model").exists()
+
+
+def test_a_rehearsal_for_another_job_is_set_aside(records, tmp_path):
+    job = describe_job(trainer_arguments(records, tmp_path, steps=1, **SMALL))
+    with rehearsing_worker(job.plan.model_copy(update={"classes": ["other"]})):
+        run_job(job, local_workers)
+    biases = TrainedWeights.load(job.model_dir / IN_SAVED_MODEL).arrays["classes.wide.bias"]
+    assert len(biases) == 1 + len(job.classes) > 2
 
 
 def test_tensorboard_shows_the_training(training):

@@ -13,6 +13,7 @@ from shelfsight.trainer_module.inputs import records
 from shelfsight.trainer_module.inputs.augmentation import Scene, Style, augment
 from shelfsight.trainer_module.inputs.dice import Dice
 from shelfsight.trainer_module.job import Job
+from shelfsight.trainer_module.options import TrainingOptions
 
 _SHUFFLE_BYTES = 200_000_000
 _MAX_BOXES = 4 * MAX_BOXES_PER_IMAGE  # Of a mosaic. A fixed shape keeps the step to one trace.
@@ -51,12 +52,7 @@ def training_batches(
         pixels, boxes, labels = augment(dice, scenes, index >= plain_from, style, options)
         return pixels, Truth(boxes, labels)
 
-    batch_size = context.get_per_replica_batch_size(options.batch_size)
-    shapes = (options.input_size, options.input_size, 3), Truth((_MAX_BOXES, 4), (_MAX_BOXES,))
-    # The tuner's thread sleeps for up to a minute, and the end of training can wait for it.
-    untuned = tf.data.Options()
-    untuned.autotune.enabled = False
-    return (
+    examples = (
         shuffled_records(job, seen)
         # A scene's partners in a mosaic are the next three, so no record is read for them alone.
         .window(4, shift=1)
@@ -65,7 +61,24 @@ def training_batches(
         # By record and not by file, since Transform may write a single file.
         .shard(context.num_input_pipelines, context.input_pipeline_id)
         .map(make, num_parallel_calls=os.cpu_count())
-        .padded_batch(batch_size, shapes, drop_remainder=True)
-        .prefetch(2)
-        .with_options(untuned)
     )
+    return _in_batches(examples, options, context)
+
+
+def blank_batches(options: TrainingOptions, context: tf.distribute.InputContext) -> tf.data.Dataset:
+    """Of the same shapes and types as the real ones."""
+    pixels = tf.zeros((options.input_size, options.input_size, 3))
+    example = pixels, Truth(tf.zeros((0, 4)), tf.zeros(0, tf.int32))
+    return _in_batches(tf.data.Dataset.from_tensors(example).repeat(), options, context)
+
+
+def _in_batches(
+    examples: tf.data.Dataset, options: TrainingOptions, context: tf.distribute.InputContext
+) -> tf.data.Dataset:
+    batch_size = context.get_per_replica_batch_size(options.batch_size)
+    shapes = (options.input_size, options.input_size, 3), Truth((_MAX_BOXES, 4), (_MAX_BOXES,))
+    # The tuner's thread sleeps for up to a minute, and the end of training can wait for it.
+    untuned = tf.data.Options()
+    untuned.autotune.enabled = False
+    batches = examples.padded_batch(batch_size, shapes, drop_remainder=True)
+    return batches.prefetch(2).with_options(untuned)

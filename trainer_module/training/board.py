@@ -1,6 +1,7 @@
 """What TensorBoard shows. Nothing here steers training."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -10,20 +11,18 @@ from PIL import Image
 from shelfsight.data.annotation import Box, Detection, LabelledObject
 from shelfsight.data.drawing import draw_boxes
 from shelfsight.data.scoring import Scoreboard
-from shelfsight.trainer_module.detectors.detector import Detector, Truth
+from shelfsight.trainer_module.detectors.detector import Truth
+from shelfsight.trainer_module.detectors.suppression import Detections
 from shelfsight.trainer_module.inputs import records
 
 _SAMPLES = 8
-_SCORED_IMAGES = 40
+_SCORED_IMAGES, _SCORED_AT_ONCE = 40, 8
 
 
 class Board:
-    def __init__(self, folder: Path, classes: list[str], detector: Detector) -> None:
+    def __init__(self, folder: Path, classes: list[str]) -> None:
         self._writer = tf.summary.create_file_writer(str(folder))
         self._classes = classes
-        self._detect = tf.function(
-            lambda images: detector.choose(*detector.candidates(images)), autograph=False
-        )
 
     def scalars(self, step: int, values: dict[str, float]) -> None:
         with self._writer.as_default(step):
@@ -47,11 +46,10 @@ class Board:
         with self._writer.as_default(step):
             tf.summary.image("augmented", np.stack(pictures), max_outputs=_SAMPLES)
 
-    def score(self, step: int, eval_files: list[str]) -> None:
+    def score(self, step: int, eval_files: list[str], detect: Callable[..., Detections]) -> None:
         scoreboard = Scoreboard()
         examples = records.read(eval_files).take(_SCORED_IMAGES).map(records.parse)
-        for index, record in enumerate(examples.as_numpy_iterator()):
-            boxes, scores, labels = (x[0].numpy() for x in self._detect(record.pixels[None]))
+        for index, (record, (boxes, scores, labels)) in enumerate(_answers(examples, detect)):
             size, real = record.original_size, labels > 0
             wanted = self._names(record.labels), _in_pixels(record.boxes, size), record.difficult
             found = self._names(labels[real]), scores[real], _in_pixels(boxes[real], size)
@@ -62,6 +60,14 @@ class Board:
 
     def _names(self, labels: np.ndarray) -> list[str]:
         return [self._classes[label - 1] for label in labels]
+
+
+def _answers(examples: tf.data.Dataset, detect: Callable[..., Detections]) -> Iterator[tuple]:
+    """Each record with its detections."""
+    remaining = examples.as_numpy_iterator()
+    while batch := list(islice(remaining, _SCORED_AT_ONCE)):
+        found = detect(np.stack([record.pixels for record in batch]))
+        yield from zip(batch, zip(*(x.numpy() for x in found), strict=True), strict=True)
 
 
 def _in_pixels(boxes: np.ndarray, size: np.ndarray | tuple[int, ...]) -> Iterator[Box]:

@@ -23,7 +23,7 @@ class Chief:
         self._first_step = start.step + 1
         self._recent: list[dict[str, float]] = []
         self._told = -math.inf
-        self._board = Board(job.log_dir, job.classes, learner.detector)
+        self._board = Board(job.log_dir, job.classes)
         if start.step:
             job.tell(note=f"Resuming from the checkpoint of step {start.step} of {job.steps}.")
         self._began = self._reported = self._saved = time.monotonic()
@@ -39,11 +39,12 @@ class Chief:
             self._report(step, rate, now)
         if step % max(job.steps // _SCORINGS, _MIN_STEPS_PER_SCORING) == 0:
             with self._learner.averaged():
-                self._board.score(step, job.eval_files)
+                self._board.score(step, job.eval_files, self._learner.detect)
         if is_last or now - self._saved >= job.options.checkpoint_seconds:
             checkpoint = Checkpoint(step, self._learner.state(), self._history)
             checkpoints.save(job.checkpoint_dir, checkpoint, self._weights())
             self._saved = time.monotonic()
+        self._reported += time.monotonic() - now  # `images_per_second` is of the steps alone.
 
     def finish(self) -> None:
         export_model(self._weights(), self._job.options, self._job.model_dir)

@@ -55,6 +55,12 @@ class Learner:
             )
             self.optimizer.build([self._vector])
         self._update = tf.function(self._update_everywhere, autograph=False)
+        side = detector.input_size
+        self.detect = tf.function(
+            lambda images: detector.choose(*detector.candidates(images)),
+            input_signature=[tf.TensorSpec([None, side, side, 3], tf.uint8)],
+            autograph=False,
+        )
 
     def step(self, batch: tuple[tf.Tensor, Truth], step: int, rate: float) -> dict[str, float]:
         """Learns from one global batch, and gives its losses."""

@@ -7,7 +7,7 @@ from training_support import record, write_split
 
 from shelfsight.data.errors import InputError
 from shelfsight.trainer_module.detectors import DETECTORS
-from shelfsight.trainer_module.inputs.batches import training_batches
+from shelfsight.trainer_module.inputs.batches import blank_batches, training_batches
 from shelfsight.trainer_module.inputs.records import survey
 from shelfsight.trainer_module.options import TrainingOptions
 
@@ -35,6 +35,8 @@ def stream(folder, batches, steps_done=0, workers=1, worker=0, seed=0):
     )
     context = tf.distribute.InputContext(workers, worker, workers)
     dataset = training_batches(job, STYLE, steps_done, context).take(batches)
+    # Or the step that was rehearsed on blank batches would be traced again.
+    assert dataset.element_spec == blank_batches(job.options, context).element_spec
     return np.array([images[:, 9, 9, 0] for images, _ in dataset]).round().astype(int)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from shelfsight.data.errors import InputError
 from shelfsight.trainer_module.options import TrainingOptions
-from shelfsight.trainer_module.training.loop import starting_detector
+from shelfsight.trainer_module.training.start import starting_detector
 from shelfsight.trainer_module.weights.trained import TrainedWeights, locate
 
 
