@@ -14,7 +14,7 @@ from shelfsight.trainer_module.detectors.detector import Detector, Truth, join_l
 from shelfsight.trainer_module.detectors.ssd_mobile import SsdMobile
 from shelfsight.trainer_module.options import TrainingOptions
 from shelfsight.trainer_module.training.learner import Learner
-from shelfsight.trainer_module.training.strategy import choose_strategy
+from shelfsight.trainer_module.training.strategy import choose_strategy, distributed
 
 
 class Tiny(SsdMobile):
@@ -46,12 +46,11 @@ def learn(strategy, steps, **settings):
 
     def share(context):
         def part(x):
-            return tf.constant(np.split(x, context.num_replicas_in_sync)[replica])
+            return np.split(x, context.num_input_pipelines)[context.input_pipeline_id]
 
-        replica = context.replica_id_in_sync_group
-        return tf.nest.map_structure(part, whole)
+        return tf.data.Dataset.from_tensors(tf.nest.map_structure(part, whole))
 
-    batch = strategy.experimental_distribute_values_from_function(share)
+    batch = next(distributed(strategy, share))
     return learner, [learner.step(batch, n, options.learning_rate)["total"] for n in range(steps)]
 
 

@@ -40,7 +40,7 @@ def shuffled_records(job: Job, skipped: int) -> tf.data.Dataset:
 def training_batches(
     job: Job, style: Style, steps_done: int, context: tf.distribute.InputContext
 ) -> tf.data.Dataset:
-    """One worker's share of each step's images, with their boxes."""
+    """One replica's share of each step's images, with their boxes."""
     options = job.options
     seen = steps_done * options.batch_size
     plain_from = round((1 - style.plain_ending) * job.steps) * options.batch_size
@@ -62,23 +62,21 @@ def training_batches(
         .shard(context.num_input_pipelines, context.input_pipeline_id)
         .map(make, num_parallel_calls=os.cpu_count())
     )
-    return _in_batches(examples, options, context)
+    batches = examples.padded_batch(
+        context.get_per_replica_batch_size(options.batch_size),
+        _shapes(options),
+        drop_remainder=True,
+    )
+    return records.untuned(batches.prefetch(2))
 
 
 def blank_batches(options: TrainingOptions, context: tf.distribute.InputContext) -> tf.data.Dataset:
     """Of the same shapes and types as the real ones."""
-    pixels = tf.zeros((options.input_size, options.input_size, 3))
-    example = pixels, Truth(tf.zeros((0, 4)), tf.zeros(0, tf.int32))
-    return _in_batches(tf.data.Dataset.from_tensors(example).repeat(), options, context)
+    pixels, (boxes, labels) = _shapes(options)
+    example = tf.zeros(pixels), Truth(tf.zeros(boxes), tf.zeros(labels, tf.int32))
+    size = context.get_per_replica_batch_size(options.batch_size)
+    return records.untuned(tf.data.Dataset.from_tensors(example).repeat().batch(size, True))
 
 
-def _in_batches(
-    examples: tf.data.Dataset, options: TrainingOptions, context: tf.distribute.InputContext
-) -> tf.data.Dataset:
-    batch_size = context.get_per_replica_batch_size(options.batch_size)
-    shapes = (options.input_size, options.input_size, 3), Truth((_MAX_BOXES, 4), (_MAX_BOXES,))
-    # The tuner's thread sleeps for up to a minute, and the end of training can wait for it.
-    untuned = tf.data.Options()
-    untuned.autotune.enabled = False
-    batches = examples.padded_batch(batch_size, shapes, drop_remainder=True)
-    return batches.prefetch(2).with_options(untuned)
+def _shapes(options: TrainingOptions) -> tuple[tuple[int, ...], Truth]:
+    return (options.input_size, options.input_size, 3), Truth((_MAX_BOXES, 4), (_MAX_BOXES,))

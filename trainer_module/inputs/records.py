@@ -1,6 +1,7 @@
 """Reading the records that Transform wrote."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -55,15 +56,26 @@ def read(files: list[str] | tf.Tensor) -> tf.data.Dataset:
     return tf.data.TFRecordDataset(files, compression_type="GZIP")
 
 
+def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """tf.data's tuner sleeps for up to a minute, and often misses the call to end its iterator."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.with_options(options)
+
+
+def parsed(files: list[str]) -> Iterator[Record]:
+    return untuned(read(files).map(parse)).as_numpy_iterator()
+
+
 def survey(train_files: list[str], eval_files: list[str]) -> Survey:
     names: dict[int, bytes] = {}
     digests = []
-    for record in read(train_files).map(parse).as_numpy_iterator():
+    for record in parsed(train_files):
         names.update(zip(record.labels, record.names, strict=True))
         digests.append(hashlib.sha256(b"".join(part.tobytes() for part in record[:3])).digest())
     if not names:
         raise InputError("The training images have no box.")
-    for record in read(eval_files).map(parse).as_numpy_iterator():
+    for record in parsed(eval_files):
         names.update(zip(record.labels, record.names, strict=True))
     classes = [names[label].decode() for label in range(1, len(names) + 1)]
     return Survey(classes, len(digests), hashlib.sha256(b"".join(sorted(digests))).hexdigest())

@@ -48,7 +48,7 @@ class Board:
 
     def score(self, step: int, eval_files: list[str], detect: Callable[..., Detections]) -> None:
         scoreboard = Scoreboard()
-        examples = records.read(eval_files).take(_SCORED_IMAGES).map(records.parse)
+        examples = islice(records.parsed(eval_files), _SCORED_IMAGES)
         for index, (record, (boxes, scores, labels)) in enumerate(_answers(examples, detect)):
             size, real = record.original_size, labels > 0
             wanted = self._names(record.labels), _in_pixels(record.boxes, size), record.difficult
@@ -62,10 +62,11 @@ class Board:
         return [self._classes[label - 1] for label in labels]
 
 
-def _answers(examples: tf.data.Dataset, detect: Callable[..., Detections]) -> Iterator[tuple]:
+def _answers(
+    examples: Iterator[records.Record], detect: Callable[..., Detections]
+) -> Iterator[tuple]:
     """Each record with its detections."""
-    remaining = examples.as_numpy_iterator()
-    while batch := list(islice(remaining, _SCORED_AT_ONCE)):
+    while batch := list(islice(examples, _SCORED_AT_ONCE)):
         found = detect(np.stack([record.pixels for record in batch]))
         yield from zip(batch, zip(*(x.numpy() for x in found), strict=True), strict=True)
 

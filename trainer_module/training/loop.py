@@ -1,6 +1,7 @@
 """Training in one worker process, from the starting weights or a checkpoint to the export."""
 
 import math
+from functools import partial
 
 from shelfsight.data.errors import ShelfsightError
 from shelfsight.trainer_module.inputs.batches import training_batches
@@ -9,7 +10,7 @@ from shelfsight.trainer_module.training import checkpoints, schedule
 from shelfsight.trainer_module.training.checkpoints import Checkpoint, History
 from shelfsight.trainer_module.training.chief import Chief
 from shelfsight.trainer_module.training.learner import Learner
-from shelfsight.trainer_module.training.strategy import is_chief
+from shelfsight.trainer_module.training.strategy import distributed, is_chief
 
 
 def train(job: Job, learner: Learner) -> None:
@@ -17,9 +18,8 @@ def train(job: Job, learner: Learner) -> None:
     start = checkpoints.latest(job.checkpoint_dir) or Checkpoint(0, [], History())
     if start.step:
         learner.restore(start.state)
-    batches = strategy.distribute_datasets_from_function(
-        lambda context: training_batches(job, learner.detector.augmentation, start.step, context)
-    )
+    style = learner.detector.augmentation
+    batches = distributed(strategy, partial(training_batches, job, style, start.step))
     chief = Chief(job, learner, start) if is_chief(strategy) else None
     for step, batch in zip(range(start.step, job.steps), batches, strict=False):
         rate = schedule.learning_rate(options, step, job.steps)

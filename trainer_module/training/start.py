@@ -1,5 +1,7 @@
 """The learner before its first step."""
 
+from functools import partial
+
 import numpy as np
 
 from shelfsight.data.errors import InputError
@@ -10,7 +12,7 @@ from shelfsight.trainer_module.inputs.batches import blank_batches
 from shelfsight.trainer_module.job import Plan
 from shelfsight.trainer_module.training import schedule
 from shelfsight.trainer_module.training.learner import Learner
-from shelfsight.trainer_module.training.strategy import choose_strategy
+from shelfsight.trainer_module.training.strategy import choose_strategy, distributed
 from shelfsight.trainer_module.weights import imagenet
 from shelfsight.trainer_module.weights.trained import TrainedWeights
 
@@ -27,11 +29,9 @@ def new_learner(plan: Plan) -> Learner:
 def rehearsed_learner(plan: Plan) -> Learner:
     """A new learner whose graphs are built and optimized, which takes ten seconds and no data."""
     learner, side = new_learner(plan), plan.options.input_size
-    batches = learner.strategy.distribute_datasets_from_function(
-        lambda context: blank_batches(plan.options, context)
-    )
+    batches = distributed(learner.strategy, partial(blank_batches, plan.options))
     untouched = learner.state()
-    learner.step(next(iter(batches)), step=0, rate=0.0)
+    learner.step(next(batches), step=0, rate=0.0)
     learner.restore(untouched)
     learner.detect(np.zeros((1, side, side, 3), np.uint8))
     return learner

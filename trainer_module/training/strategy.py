@@ -1,6 +1,9 @@
 """The `tf.distribute` strategy for this process. Choose it before TensorFlow runs anything."""
 
 import os
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -20,6 +23,23 @@ def choose_strategy() -> tf.distribute.Strategy:
     if len(gpus) > 1:
         return tf.distribute.MirroredStrategy()
     return tf.distribute.OneDeviceStrategy("/gpu:0" if gpus else "/cpu:0")
+
+
+def distributed(
+    strategy: tf.distribute.Strategy,
+    batches_of: Callable[[tf.distribute.InputContext], tf.data.Dataset],
+) -> Iterator[Any]:
+    """Each replica's batches. The strategy's own iterator can't be `records.untuned`."""
+    count = strategy.num_replicas_in_sync
+
+    @cache
+    def stream(replica: int) -> Iterator[Any]:
+        return iter(batches_of(tf.distribute.InputContext(count, replica, count)))
+
+    while True:
+        yield strategy.experimental_distribute_values_from_function(
+            lambda context: next(stream(context.replica_id_in_sync_group))
+        )
 
 
 def is_chief(strategy: tf.distribute.Strategy) -> bool:
