@@ -9,8 +9,12 @@ from tfx.types import BaseChannel
 
 from shelfsight.components import inference, map_metric
 from shelfsight.data.digests import source_digest
+from shelfsight.serving.server.model import DEFAULT_SIGNATURE
 
-SOURCES = ("data/scoring", "components/inference.py", "components/map_metric.py")
+SOURCES = (
+    *("data/scoring", "components/inference.py", "components/map_metric.py"),
+    *("serving/server/model.py", "serving/server/lite_network.py"),
+)
 
 
 def create_evaluator(
@@ -32,7 +36,7 @@ def create_evaluator(
         baseline_model=baseline_model,
         module_path=inference.__name__,
         eval_config=tfma.EvalConfig(
-            model_specs=[{"signature_name": inference.SIGNATURE, "model_type": "tf_generic"}],
+            model_specs=[{"signature_name": DEFAULT_SIGNATURE, "model_type": "tf_generic"}],
             metrics_specs=[{"metrics": metrics}],
         ),
     )

@@ -1,9 +1,10 @@
-"""The Evaluator's TFMA extractor: asks each model about each original image, once.
+"""The Evaluator's TFMA extractor: asks each model about each original image, as the server would.
 
 TFMA's own would run a whole batch of photos at a time and carry their bytes to the end.
 """
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,12 +15,13 @@ import tensorflow_model_analysis as tfma
 
 # In a Beam worker, which imports it before TFX, TFMA 0.52 lacks `tfma.EvalConfig`.
 from tensorflow_model_analysis.proto.config_pb2 import EvalConfig
-from tfx.dsl.io import fileio
 
 from shelfsight.data import record_keys as keys
 from shelfsight.data.scoring.boxes import Found, Truth, name_array, to_pixels
+from shelfsight.serving.server.lite_network import CORES
+from shelfsight.serving.server.model import Model
+from shelfsight.storage.paths import place
 
-SIGNATURE = "serving_default"
 ANSWERS = "shelfsight_answers"
 
 
@@ -51,19 +53,21 @@ class Detect(beam.DoFn):
     """Gives one small extract for each record of a batch."""
 
     def __init__(self, models: list[Any]) -> None:
-        self._loaders = {model.model_name: model.model_loader for model in models}
-        self._classes = {model.model_name: _read_classes(model.model_path) for model in models}
+        self._folders = {model.model_name: model.model_path for model in models}
+        self._classes = {name: _read_classes(folder) for name, folder in self._folders.items()}
 
     def setup(self) -> None:
-        self._models = {name: loader.load() for name, loader in self._loaders.items()}
+        self._models = {name: Model(place(folder)) for name, folder in self._folders.items()}
 
     def process(self, extracts: tfma.Extracts) -> Iterator[tfma.Extracts]:
         batch = extracts[tfma.constants.ARROW_RECORD_BATCH_KEY]
-        for record in batch.column(tfma.constants.ARROW_INPUT_COLUMN).flatten():
-            features = tf.train.Example.FromString(record.as_py()).features.feature
-            yield {ANSWERS: list(self._answers(features))}
+        records = batch.column(tfma.constants.ARROW_INPUT_COLUMN).flatten()
+        with ThreadPoolExecutor(CORES) as pool:
+            for answers in pool.map(lambda record: list(self._answers(record.as_py())), records):
+                yield {ANSWERS: answers}
 
-    def _answers(self, features: Any) -> Iterator[Answer]:
+    def _answers(self, record: bytes) -> Iterator[Answer]:
+        features = tf.train.Example.FromString(record).features.feature
         file = features[keys.FILENAME].bytes_list.value[0].decode()
         width, height = (features[key].int64_list.value[0] for key in (keys.WIDTH, keys.HEIGHT))
         corners = [
@@ -74,13 +78,12 @@ class Detect(beam.DoFn):
             to_pixels(list(zip(*corners, strict=True)), width, height),
             np.array(features[keys.DIFFICULT].int64_list.value, bool),
         )
-        image = tf.constant([features[keys.ENCODED].bytes_list.value[0]])
+        image = features[keys.ENCODED].bytes_list.value[0]
         for name, model in self._models.items():
-            outputs = model.signatures[SIGNATURE](image_bytes=image)
-            found = Found.from_outputs({k: v.numpy()[0] for k, v in outputs.items()}, width, height)
+            found = Found.from_outputs(model.detect(image), width, height)
             yield Answer(name, self._classes[name], file, truth, found)
 
 
 def _read_classes(saved_model: str) -> tuple[str, ...]:
-    with fileio.open(f"{saved_model}/assets/classes.txt", "rb") as file:
-        return tuple(line.decode() for line in file.read().splitlines())
+    lines = (place(saved_model) / "assets/classes.txt").read_bytes().splitlines()
+    return tuple(line.decode() for line in lines)

@@ -13,6 +13,7 @@ from shelfsight.components.push import TRAINING_IMAGES
 from shelfsight.components.quiet import log_to
 from shelfsight.data.annotation import Dataset, LabelledImage
 from shelfsight.data.errors import InputError, ShelfsightError
+from shelfsight.data.heavy_imports import heavy_imports
 from shelfsight.data.images import to_model_input
 from shelfsight.data.scoring import Scoreboard
 from shelfsight.data.scoring.boxes import Found, Truth
@@ -21,8 +22,6 @@ from shelfsight.data.scoring.phrases import counted, listed
 from shelfsight.data.terminal import err, out, printable
 from shelfsight.data.voc import read_dataset, require_readable
 from shelfsight.data.workdir import Workdir
-
-IMAGES_AT_ONCE = 2  # One is decoded, on a single core, while the network runs on the other.
 
 
 def evaluate_folder(
@@ -65,11 +64,9 @@ def _choose_version(workdir: Workdir, name: str, version: int | None) -> tuple[i
 
 
 def _score(folder: Path, root: Path, images: list[LabelledImage]) -> Scoreboard:
-    # These take seconds, so wrong input is refused first.
-    import tensorflow as tf
-    from tensorflow_serving.apis.predict_pb2 import PredictRequest
-
-    from shelfsight.serving.server.model import Model
+    with heavy_imports():  # They take seconds, so wrong input is refused first.
+        from shelfsight.serving.server.lite_network import CORES
+        from shelfsight.serving.server.model import Model
 
     try:
         model = Model(folder)
@@ -78,12 +75,10 @@ def _score(folder: Path, root: Path, images: list[LabelledImage]) -> Scoreboard:
 
     def detect(image: LabelledImage) -> Found:
         content = to_model_input((root / image.file).read_bytes()).content
-        outputs = model.run(PredictRequest(inputs={"image_bytes": tf.make_tensor_proto([content])}))
-        rows = {key: values[0] for key, values in outputs.items()}
-        return Found.from_outputs(rows, image.width, image.height)
+        return Found.from_outputs(model.detect(content), image.width, image.height)
 
     board = Scoreboard()
-    with ThreadPoolExecutor(IMAGES_AT_ONCE) as pool:
+    with ThreadPoolExecutor(CORES) as pool:
         answers = zip(images, pool.map(detect, images), strict=True)
         for image, found in track(
             answers,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from shelfsight.components.recipe import recipe_of, training_digest
+from shelfsight.components.serving_check import checker
 from shelfsight.components.versions import served_origin
 from shelfsight.data.annotation import Dataset
 from shelfsight.data.helpers import standing_by
@@ -26,15 +27,14 @@ def head_start(config: RunConfig, dataset: Dataset) -> Iterator[Callable[[str], 
         train_images=sum(image.split == "train" for image in dataset.images),
         weights_file=training["weights"]["file"],
     )
-    with ExitStack() as helpers:
+    with ExitStack() as for_training, ExitStack() as for_push:
 
         def before(component: str) -> None:
-            if is_new and component == "Evaluator":
-                from shelfsight.components.serving_check import checker
-
-                helpers.close()
-                helpers.enter_context(standing_by(checker()))
+            if is_new and component == "Trainer":
+                for_push.enter_context(standing_by(checker()))
+            if component == "Evaluator":
+                for_training.close()
 
         if is_new:
-            helpers.enter_context(rehearsing_worker(plan))
+            for_training.enter_context(rehearsing_worker(plan))
         yield before

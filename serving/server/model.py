@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from grpc import StatusCode
+from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from shelfsight.serving import stages
@@ -87,6 +88,15 @@ class Model:
         else:
             parts = [self._call(signature, {input_name: batch}) for batch in batches]
         return {name: np.concatenate([part[name] for part in parts]) for name in names}
+
+    def detect(self, content: bytes) -> Tensors:
+        """One image's rows of the outputs."""
+        request = PredictRequest(inputs={"image_bytes": tf.make_tensor_proto([content])})
+        return {name: values[0] for name, values in self.run(request).items()}
+
+    def run_whole(self, inputs: Tensors) -> Tensors:
+        """All in TensorFlow, as stock TF Serving does."""
+        return self._call(self.signature(DEFAULT_SIGNATURE), inputs)
 
     def run_stage(self, name: str, inputs: Tensors) -> Tensors:
         return self._call(self._stages[name], inputs, IN_THIS_THREAD)

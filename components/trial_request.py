@@ -1,0 +1,68 @@
+"""The program of the serving check. Its stdin names a model and an Examples artifact, in JSON."""
+
+import json
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from shelfsight.data import record_keys as keys
+from shelfsight.data.heavy_imports import heavy_imports
+from shelfsight.serving import stages
+from shelfsight.storage.paths import place
+
+with heavy_imports():
+    import numpy as np
+    import tensorflow as tf
+
+    from shelfsight.serving.server.lite_network import LiteNetwork
+    from shelfsight.serving.server.model import Model, Tensors
+
+LARGEST_DIFFERENCE = 1e-3  # In a score, or in a box's edge as a share of the image.
+
+
+def _first_eval_image(examples: Path) -> bytes:
+    shards = sorted(map(str, (examples / "Split-eval").iterdir()))
+    record = next(tf.data.TFRecordDataset(shards, "GZIP").as_numpy_iterator())
+    return tf.train.Example.FromString(record).features.feature[keys.ENCODED].bytes_list.value[0]
+
+
+def _ask(saved_model: Path, image: bytes) -> None:
+    model = Model(saved_model)
+    answer = model.detect(image)
+    count = answer["num_detections"]
+    for name in ("detection_boxes", "detection_scores"):
+        if not np.all((answer[name] >= 0) & (answer[name] <= 1)):
+            raise ValueError(f"{name} holds values outside 0 to 1")
+    classes = (saved_model / "assets/classes.txt").read_bytes().splitlines()
+    expected = [classes[label - 1] for label in answer["detection_classes"][:count]]
+    if list(answer["detection_names"][:count]) != expected:
+        raise ValueError("detection_names do not follow classes.txt")
+    if model.lite_network:
+        _compare_with_tensorflow(model, model.lite_network, image, answer)
+
+
+def _compare_with_tensorflow(
+    model: Model, network: LiteNetwork, image: bytes, answer: Tensors
+) -> None:
+    """All before suppression. After it only the best score: near ties let right answers differ."""
+    inputs = {"image_bytes": np.array([image], object)}
+    with ThreadPoolExecutor() as pool:  # A first run takes a second, on one core.
+        whole = pool.submit(model.run_whole, inputs)
+        pixels = model.run_stage(stages.DECODE, inputs)
+        expected = model.run_stage(stages.NETWORK, pixels)
+    found = network.run(pixels["pixels"]) | {"detections": answer["detection_scores"].max()}
+    expected["detections"] = whole.result()["detection_scores"].max()
+    for name in found:
+        if not np.allclose(found[name], expected[name], rtol=0, atol=LARGEST_DIFFERENCE):
+            raise ValueError(f"LiteRT and TensorFlow give different {name}")
+
+
+if __name__ == "__main__":
+    try:
+        saved_model, examples = map(place, json.load(sys.stdin))
+        _ask(saved_model, _first_eval_image(examples))
+    except Exception as error:
+        print(str(error).strip().partition("\n")[0])
+        raise
+    os._exit(0)  # TensorFlow's teardown takes a second.
