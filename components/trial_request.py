@@ -16,7 +16,7 @@ with heavy_imports():
     import tensorflow as tf
 
     from shelfsight.serving.server.lite_network import LiteNetwork
-    from shelfsight.serving.server.model import Model, Tensors
+    from shelfsight.serving.server.model import DEFAULT_SIGNATURE, Model, Tensors
 
 LARGEST_DIFFERENCE = 1e-3  # In a score, or in a box's edge as a share of the image.
 
@@ -48,9 +48,9 @@ def _compare_with_tensorflow(
     """All before suppression. After it only the best score: near ties let right answers differ."""
     inputs = {"image_bytes": np.array([image], object)}
     with ThreadPoolExecutor() as pool:  # A first run takes a second, on one core.
-        whole = pool.submit(model.run_whole, inputs)
-        pixels = model.run_stage(stages.DECODE, inputs)
-        expected = model.run_stage(stages.NETWORK, pixels)
+        whole = pool.submit(model.call, DEFAULT_SIGNATURE, inputs)
+        pixels = model.call(stages.DECODE, inputs)
+        expected = model.call(stages.NETWORK, pixels)
     found = network.run(pixels["pixels"]) | {"detections": answer["detection_scores"].max()}
     expected["detections"] = whole.result()["detection_scores"].max()
     for name in found:

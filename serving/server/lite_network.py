@@ -34,7 +34,7 @@ class LiteNetwork:
             [source], [result] = interpreter.get_input_details(), interpreter.get_output_details()
             rows = np.empty((len(pixels), *result["shape"][1:]), np.float32)
             for index, image in enumerate(pixels):
-                interpreter.set_tensor(source["index"], image[None].astype(np.float32))
+                interpreter.tensor(source["index"])()[0] = image
                 interpreter.invoke()
                 rows[index] = interpreter.get_tensor(result["index"])
         return {"boxes": rows[..., :4], "scores": rows[..., 4:]}

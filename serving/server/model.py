@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from grpc import StatusCode
+from tensorflow.core.protobuf.config_pb2 import CallableOptions
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
@@ -43,15 +44,16 @@ class Model:
 
     def __init__(self, folder: Path) -> None:
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=SESSION_CONFIG)
+        self._callables: dict[str, Callable[..., list[np.ndarray]]] = {}
         with _busy(), _plain_path(folder) as path, self._session.graph.as_default():
             with _as_refusal():
                 meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(path))
-            self.signatures = {
+            self._definitions = {
                 name: type(signature).FromString(signature.SerializeToString())  # Frees the rest.
                 for name, signature in meta_graph.signature_def.items()
             }
+            self.signatures = {n: s for n, s in self._definitions.items() if n not in stages.STAGES}
             self.signature(DEFAULT_SIGNATURE)
-            self._stages = {name: self.signatures.pop(name, None) for name in stages.STAGES}
             self.lite_network = _lite_network(path / stages.LITE_NETWORK)
             self._warm_up(path / "assets.extra" / "tf_serving_warmup_requests")
 
@@ -71,7 +73,8 @@ class Model:
 
     def run(self, request: Any) -> Tensors:
         """The outputs for a PredictRequest."""
-        signature = self.signature(request.model_spec.signature_name)
+        signature_name = request.model_spec.signature_name or DEFAULT_SIGNATURE
+        signature = self.signature(signature_name)
         if set(request.inputs) != set(signature.inputs) or len(request.inputs) != 1:
             raise invalid(
                 f"The inputs must be {sorted(signature.inputs)}, not {sorted(request.inputs)}."
@@ -86,7 +89,7 @@ class Model:
         if self.lite_network:
             parts = [self._detect_with(self.lite_network, batch) for batch in batches]
         else:
-            parts = [self._call(signature, {input_name: batch}) for batch in batches]
+            parts = [self.call(signature_name, {input_name: batch}) for batch in batches]
         return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
     def detect(self, content: bytes) -> Tensors:
@@ -94,24 +97,27 @@ class Model:
         request = PredictRequest(inputs={"image_bytes": tf.make_tensor_proto([content])})
         return {name: values[0] for name, values in self.run(request).items()}
 
-    def run_whole(self, inputs: Tensors) -> Tensors:
-        """All in TensorFlow, as stock TF Serving does."""
-        return self._call(self.signature(DEFAULT_SIGNATURE), inputs)
-
-    def run_stage(self, name: str, inputs: Tensors) -> Tensors:
-        return self._call(self._stages[name], inputs, IN_THIS_THREAD)
+    def call(self, name: str, inputs: Tensors) -> Tensors:
+        """Runs a signature or a stage in TensorFlow."""
+        definition = self._definitions[name]
+        outputs = sorted(definition.outputs)
+        with _as_refusal():
+            if name not in self._callables:
+                options = CallableOptions(
+                    feed=[definition.inputs[key].name for key in sorted(inputs)],
+                    fetch=[definition.outputs[key].name for key in outputs],
+                    run_options=IN_THIS_THREAD if name in stages.STAGES else None,
+                )
+                # `Session.run` spends over half a millisecond a call on its arguments.
+                self._callables[name] = self._session._make_callable_from_options(options)
+            values = self._callables[name](*(inputs[key] for key in sorted(inputs)))
+        return dict(zip(outputs, values, strict=True))
 
     def _detect_with(self, network: LiteNetwork, images: np.ndarray) -> Tensors:
         with _busy():
-            pixels = self.run_stage(stages.DECODE, {"image_bytes": images})["pixels"]
+            pixels = self.call(stages.DECODE, {"image_bytes": images})["pixels"]
             candidates = network.run(pixels, alone=len(_under_way) == 1)
-            return self.run_stage(stages.SUPPRESS, candidates)
-
-    def _call(self, signature: Any, inputs: Tensors, options: Any = None) -> Tensors:
-        fetches = {name: tensor.name for name, tensor in signature.outputs.items()}
-        feeds = {signature.inputs[name].name: value for name, value in inputs.items()}
-        with _as_refusal():
-            return self._session.run(fetches, feeds, options)
+            return self.call(stages.SUPPRESS, candidates)
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from shelfsight.trainer_module.detectors.suppression import Detections
 from shelfsight.trainer_module.inputs import records
 
 _SAMPLES = 8
-_SCORED_IMAGES, _SCORED_AT_ONCE = 40, 8
+_SCORED_IMAGES, _SCORED_AT_ONCE = 24, 8
 
 
 class Board:
