@@ -5,8 +5,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# Keras imports these if they are installed, which takes most of a second.
-_UNUSED = ("matplotlib", "sklearn")
+# Keras and Beam import these if they are installed, which takes a second and a half.
+_UNUSED = (
+    *("matplotlib", "sklearn"),
+    *("google.cloud.bigquery", "google.cloud.bigquery_storage_v1", "google.cloud.pubsub"),
+)
 
 
 @contextmanager
