@@ -13,6 +13,7 @@ from typer import Argument, Option
 
 from shelfsight import __version__
 from shelfsight.data.errors import REFUSED_BY_GATE, InputError, ShelfsightError
+from shelfsight.data.tensorflow_defaults import set_tensorflow_defaults
 from shelfsight.data.workdir import Workdir
 from shelfsight.storage.paths import in_bucket, place
 
@@ -372,9 +373,7 @@ def submit(
 def main(arguments: list[str] | None = None) -> None:
     # Google's client libraries would otherwise probe for a cloud metadata server.
     os.environ.setdefault("NO_GCE_CHECK", "true")
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # Faster, and off without AVX-512.
-    # Or the pipeline's process takes all of a GPU's memory, and leaves its helpers none.
-    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    set_tensorflow_defaults()
     try:
         sys.exit(app(arguments, prog_name="shelfsight", standalone_mode=False))
     except typer.TyperException as error:

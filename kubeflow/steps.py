@@ -16,6 +16,7 @@ from shelfsight.components.quiet import log_to
 from shelfsight.data.check.console import print_problems
 from shelfsight.data.errors import REFUSED_BY_GATE, ShelfsightError
 from shelfsight.data.heavy_imports import heavy_imports
+from shelfsight.data.tensorflow_defaults import set_tensorflow_defaults
 from shelfsight.data.terminal import err, printable
 from shelfsight.kubeflow.cluster import POD_NAME, Cluster
 from shelfsight.kubeflow.inputs import configure, fetch_data
@@ -35,6 +36,7 @@ from shelfsight.storage.files import appendable_on_disk
 
 @contextmanager
 def _step() -> Iterator[None]:
+    set_tensorflow_defaults()
     # KFP logs at INFO, where TFX and its libraries print their connections and much else.
     logging.root.handlers.clear()
     logging.root.setLevel(logging.WARNING)

@@ -16,13 +16,13 @@ from typing import Any
 
 from shelfsight.data.errors import ShelfsightError
 from shelfsight.data.heavy_imports import heavy_imports
+from shelfsight.data.tensorflow_defaults import set_tensorflow_defaults
 from shelfsight.storage.paths import place
 from shelfsight.trainer_module.job import Job, Plan
 
 
 def main(arguments: list[str]) -> None:
-    # oneDNN is a fifth faster here. A pod does not inherit this from the command line.
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    set_tensorflow_defaults()
     orders: Iterable[dict] = [{"job": arguments[0]}] if arguments else _orders_of_parent()
     with heavy_imports():
         from shelfsight.trainer_module.training.loop import train

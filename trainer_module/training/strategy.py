@@ -13,8 +13,6 @@ _FIRST_WITH_BFLOAT16 = (8, 0)
 
 def choose_strategy() -> tf.distribute.Strategy:
     gpus = tf.config.list_physical_devices("GPU")
-    for gpu in gpus:
-        tf.config.experimental.set_memory_growth(gpu, True)
     details = [tf.config.experimental.get_device_details(gpu) for gpu in gpus]
     if gpus and all(d.get("compute_capability", (0, 0)) >= _FIRST_WITH_BFLOAT16 for d in details):
         keras.mixed_precision.set_global_policy("mixed_bfloat16")
