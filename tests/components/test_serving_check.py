@@ -3,6 +3,7 @@ import shutil
 import pytest
 import tensorflow as tf
 from scripted_model import photo, write_model
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from shelfsight.components.serving_check import check_in_fresh_process
 from shelfsight.data.errors import ShelfsightError
@@ -27,6 +28,18 @@ def test_a_litert_network_with_other_answers_is_stopped(exported_model, examples
     file.write_bytes(file.read_bytes().replace(bias.tobytes(), (bias + 0.1).tobytes()))
     with pytest.raises(ShelfsightError, match="LiteRT and TensorFlow give different boxes"):
         check_in_fresh_process(model, examples)
+
+
+def test_a_model_that_stock_serving_would_answer_otherwise_is_stopped(
+    exported_model, examples, tmp_path
+):
+    file = shutil.copytree(exported_model, tmp_path / "model") / "saved_model.pb"
+    saved = SavedModel.FromString(file.read_bytes())
+    outputs = saved.meta_graphs[0].signature_def["serving_default"].outputs
+    outputs["detection_scores"].CopyFrom(outputs["score_threshold"])
+    file.write_bytes(saved.SerializeToString())
+    with pytest.raises(ShelfsightError, match="LiteRT and TensorFlow give different detections"):
+        check_in_fresh_process(file.parent, examples)
 
 
 def test_a_model_that_works_only_in_the_process_that_made_it_is_stopped(examples, tmp_path):
