@@ -29,7 +29,7 @@ from shelfsight.trainer_module.config import trainer_config, transform_config
 def create_pipeline(
     config: RunConfig, dataset: Dataset, training: dict[str, Any] | None = None
 ) -> Pipeline:
-    """`training` stands in for the Trainer's config where only the graph is wanted, not weights."""
+    """`training` is the Trainer's config, or a stand-in. Without it, the weights are fetched."""
     workdir, name, options = config.workdir, config.name, config.training
     training = training or trainer_config(options, workdir.checkpoints_dir(name))
     class_count = len(dataset.classes)
@@ -105,11 +105,13 @@ def create_pipeline(
     )
 
 
-def compile_run(config: RunConfig, dataset: Dataset) -> pipeline_pb2.Pipeline:
+def compile_run(
+    config: RunConfig, dataset: Dataset, training: dict[str, Any] | None = None
+) -> pipeline_pb2.Pipeline:
     """The pipeline in the form that launchers take, with the run's id put in."""
     if config.beam_args:
         ask_beam_about(config.beam_args)
-    compiled = compiler.Compiler().compile(create_pipeline(config, dataset))
+    compiled = compiler.Compiler().compile(create_pipeline(config, dataset, training))
     substitute_runtime_parameter(
         compiled, {constants.PIPELINE_RUN_ID_PARAMETER_NAME: config.run_id}
     )

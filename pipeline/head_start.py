@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from shelfsight.components.recipe import recipe_of, training_digest
 from shelfsight.components.serving_check import checker
@@ -9,16 +10,16 @@ from shelfsight.components.versions import served_origin
 from shelfsight.data.annotation import Dataset
 from shelfsight.data.helpers import standing_by
 from shelfsight.pipeline.config import RunConfig
-from shelfsight.trainer_module.config import trainer_config
 from shelfsight.trainer_module.job import Plan
 from shelfsight.trainer_module.processes import rehearsing_worker
 
 
 @contextmanager
-def head_start(config: RunConfig, dataset: Dataset) -> Iterator[Callable[[str], None]]:
+def head_start(
+    config: RunConfig, dataset: Dataset, training: dict[str, Any]
+) -> Iterator[Callable[[str], None]]:
     """Gives a function to call before each component. A helper that is not needed only ends."""
     workdir, name, options = config.workdir, config.name, config.training
-    training = trainer_config(options, workdir.checkpoints_dir(name))
     recipe = recipe_of(dataset.digest, training_digest(options, training))
     is_new = recipe != served_origin(workdir, name).recipe
     plan = Plan(

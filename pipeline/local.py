@@ -5,7 +5,7 @@ import os
 import signal
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -79,7 +79,9 @@ def _print_dataset(name: str, dataset: Dataset) -> None:
 
 
 def _run_components(config: RunConfig, dataset: Dataset, display: Display, stop: Event) -> None:
-    with from_inside_workdir(config) as inside, head_start(inside, dataset) as before:
+    with from_inside_workdir(config) as inside, ExitStack() as helpers:
+        training = trainer_config(inside.training, inside.workdir.checkpoints_dir(inside.name))
+        before = helpers.enter_context(head_start(inside, dataset, training))
         with heavy_imports():
             from shelfsight.pipeline.beam_dag import run_on_beam
             from shelfsight.pipeline.dag import compile_run
@@ -94,7 +96,7 @@ def _run_components(config: RunConfig, dataset: Dataset, display: Display, stop:
                 yield
             display.finish(**read_run(config.workdir, config.run_id)["components"][component])
 
-        run_on_beam(compile_run(inside, dataset), around)
+        run_on_beam(compile_run(inside, dataset, training), around)
 
 
 @contextmanager
