@@ -13,7 +13,7 @@ from shelfsight.serving.server.model import DEFAULT_SIGNATURE
 
 SOURCES = (
     *("data/scoring", "components/inference.py", "components/map_metric.py"),
-    *("serving/server/model.py", "serving/server/lite_network.py"),
+    *("components/versions.py", "serving/server/model.py", "serving/server/lite_network.py"),
 )
 
 

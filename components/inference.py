@@ -16,6 +16,7 @@ import tensorflow_model_analysis as tfma
 # In a Beam worker, which imports it before TFX, TFMA 0.52 lacks `tfma.EvalConfig`.
 from tensorflow_model_analysis.proto.config_pb2 import EvalConfig
 
+from shelfsight.components.versions import read_classes
 from shelfsight.data import record_keys as keys
 from shelfsight.data.scoring.boxes import Found, Truth, name_array, to_pixels
 from shelfsight.serving.server.lite_network import CORES
@@ -54,7 +55,9 @@ class Detect(beam.DoFn):
 
     def __init__(self, models: list[Any]) -> None:
         self._folders = {model.model_name: model.model_path for model in models}
-        self._classes = {name: _read_classes(folder) for name, folder in self._folders.items()}
+        self._classes = {
+            name: read_classes(place(folder)) for name, folder in self._folders.items()
+        }
 
     def setup(self) -> None:
         self._models = {name: Model(place(folder)) for name, folder in self._folders.items()}
@@ -82,8 +85,3 @@ class Detect(beam.DoFn):
         for name, model in self._models.items():
             found = Found.from_outputs(model.detect(image), width, height)
             yield Answer(name, self._classes[name], file, truth, found)
-
-
-def _read_classes(saved_model: str) -> tuple[str, ...]:
-    lines = (place(saved_model) / "assets/classes.txt").read_bytes().splitlines()
-    return tuple(line.decode() for line in lines)

@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from shelfsight.components.versions import read_classes
 from shelfsight.data import record_keys as keys
 from shelfsight.data.heavy_imports import heavy_imports
 from shelfsight.serving import stages
@@ -34,8 +35,8 @@ def _ask(saved_model: Path, image: bytes) -> None:
     for name in ("detection_boxes", "detection_scores"):
         if not np.all((answer[name] >= 0) & (answer[name] <= 1)):
             raise ValueError(f"{name} holds values outside 0 to 1")
-    classes = (saved_model / "assets/classes.txt").read_bytes().splitlines()
-    expected = [classes[label - 1] for label in answer["detection_classes"][:count]]
+    classes = read_classes(saved_model)
+    expected = [classes[label - 1].encode() for label in answer["detection_classes"][:count]]
     if list(answer["detection_names"][:count]) != expected:
         raise ValueError("detection_names do not follow classes.txt")
     if model.lite_network:

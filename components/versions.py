@@ -26,6 +26,12 @@ class Origin:
         (version_dir / ORIGIN_FILE).write_text(json.dumps(asdict(self)))
 
 
+def read_classes(saved_model: Path) -> tuple[str, ...]:
+    """Label n is the nth. Split as bytes, since text also breaks at characters of a name."""
+    lines = (saved_model / "assets/classes.txt").read_bytes().splitlines()
+    return tuple(line.decode() for line in lines)
+
+
 def served_origin(workdir: Workdir, name: str) -> Origin:
     served = workdir.served_version(name)
     return Origin.of(workdir.model_dir(name) / str(served)) if served else Origin()

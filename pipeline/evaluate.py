@@ -11,6 +11,7 @@ from rich.table import Column, Table
 
 from shelfsight.components.push import TRAINING_IMAGES
 from shelfsight.components.quiet import log_to
+from shelfsight.components.versions import read_classes
 from shelfsight.data.annotation import Dataset, LabelledImage
 from shelfsight.data.errors import InputError, ShelfsightError
 from shelfsight.data.heavy_imports import heavy_imports
@@ -93,7 +94,7 @@ def _score(folder: Path, root: Path, images: list[LabelledImage]) -> Scoreboard:
 
 
 def _model_notes(folder: Path, images: list[LabelledImage], scored: Iterable[str]) -> Iterator[str]:
-    known = {line.decode() for line in (folder / "assets/classes.txt").read_bytes().splitlines()}
+    known = read_classes(folder)
     if unknown := [name for name in scored if name not in known]:
         yield f"The model does not know these classes, which count as 0: {listed(unknown)}."
     seen = set((folder / TRAINING_IMAGES).read_text().split())
