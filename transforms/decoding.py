@@ -9,6 +9,7 @@ from shelfsight.data.limits import MAX_PIXELS
 from shelfsight.transforms import header
 
 _JPEG_RATIOS = (1, 2, 4, 8)
+_STRIP_ASPECT = 100
 
 
 def decode_and_resize(content: tf.Tensor, size: int, method: str) -> tf.Tensor:
@@ -36,7 +37,9 @@ def _decode_and_resize(content: tf.Tensor, size: int, method: str) -> tf.Tensor:
     pixels = tf.cond(
         is_png, lambda: _decode_png(content), lambda: _decode_jpeg(content, shape, size)
     )
-    small = _resized(pixels, size, method)
+    # The height is resized first, so a flat strip would grow to gigabytes. It is stood on end.
+    is_strip = tf.shape(pixels)[1] // _STRIP_ASPECT > tf.shape(pixels)[0]
+    small = _transposed_if(is_strip, _resized(_transposed_if(is_strip, pixels), size, method))
     upright = tf.cond(
         orientation == header.UPRIGHT, lambda: small, lambda: _turn_upright(small, orientation)
     )
@@ -83,8 +86,12 @@ def _resized(pixels: tf.Tensor, size: int, method: str) -> tf.Tensor:
     return tf.reshape(rounded, [size, size, 3])
 
 
+def _transposed_if(condition: tf.Tensor, pixels: tf.Tensor) -> tf.Tensor:
+    return tf.cond(condition, lambda: tf.transpose(pixels, (1, 0, 2)), lambda: pixels)
+
+
 def _turn_upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
-    pixels = tf.cond(orientation >= 5, lambda: tf.transpose(pixels, (1, 0, 2)), lambda: pixels)
+    pixels = _transposed_if(orientation >= 5, pixels)
     upside_down = tf.reduce_any(orientation == [3, 4, 7, 8])
     mirrored = tf.reduce_any(orientation == [2, 3, 6, 7])
     return tf.reverse(pixels, tf.where([upside_down, mirrored])[:, 0])

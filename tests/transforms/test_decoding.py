@@ -1,5 +1,7 @@
 import io
 import struct
+import subprocess
+import sys
 import zlib
 
 import numpy as np
@@ -124,3 +126,24 @@ def test_refuses_too_many_pixels_by_the_header():
 def test_refuses_what_is_no_whole_jpeg_or_png(content):
     with pytest.raises(tf.errors.InvalidArgumentError):
         decode(content)
+
+
+DECODE_A_STRIP = """
+import io, pathlib, re
+from PIL import Image
+from shelfsight.transforms.decoding import decode_and_resize
+strip, file = Image.new("RGB", (900_000, 1), "red"), io.BytesIO()
+strip.paste("blue", (450_000, 0, 900_000, 1))
+strip.save(file, "PNG")
+pixels = decode_and_resize(file.getvalue(), 320, "bilinear").numpy()
+print(pixels[-1, 0].tolist(), pixels[0, -1].tolist())
+print(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_flat_strip_keeps_its_sides_and_takes_no_gigabytes():
+    printed = subprocess.check_output([sys.executable, "-c", DECODE_A_STRIP], text=True)
+    corners, peak_kilobytes = printed.splitlines()
+    assert corners == "[255, 0, 0] [0, 0, 255]"
+    assert int(peak_kilobytes) < 1_500_000
