@@ -12,10 +12,10 @@ import typer
 from typer import Argument, Option
 
 from shelfsight import __version__
-from shelfsight.data.errors import REFUSED_BY_GATE, InputError, ShelfsightError
-from shelfsight.data.tensorflow_defaults import set_tensorflow_defaults
-from shelfsight.data.workdir import Workdir
 from shelfsight.storage.paths import in_bucket, place
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.environment import set_tensorflow_defaults
+from shelfsight.support.errors import REFUSED_BY_GATE, InputError, ShelfsightError
 
 WORKDIR = Path("shelfsight-runs")
 SERVER = "localhost:8500"
@@ -43,7 +43,7 @@ def on_disk(workdir: Path) -> Path:
 
 def anywhere(workdir: Path) -> Workdir:
     if in_bucket(root := place(workdir)):
-        from shelfsight.components.quiet import log_to
+        from shelfsight.support.logs import log_to
 
         with log_to(Path(os.devnull)):
             import tensorflow  # noqa: F401  Buckets need it, and its import is noisy.
@@ -245,7 +245,7 @@ def rollback(
 ) -> None:
     """Serve an earlier version, or bring a withdrawn one back."""
     from shelfsight.pipeline.console import print_rollback
-    from shelfsight.pipeline.rollback import roll_back
+    from shelfsight.storage.rollback import roll_back
 
     show(roll_back(anywhere(workdir), name, to), as_json, print_rollback)
 
@@ -385,7 +385,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def fail(message: str, status: int) -> None:
-    from shelfsight.data.terminal import err, printable
+    from shelfsight.support.terminal import err, printable
 
     err.print(f"Error: {printable(message)}")
     sys.exit(status)

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from shelfsight.data.annotation import Detection, LabelledObject
-from shelfsight.data.scoring import Scoreboard
-from shelfsight.data.scoring.findings import describe_model
+from shelfsight.evaluation.scoring import Scoreboard
+from shelfsight.evaluation.scoring.findings import describe_model
 
 DETECTIONS, SHARDS, TARGET_SECONDS = 300, 8, 30
 # Classes, objects per image, and the share of detections that lie near an object.

@@ -14,8 +14,8 @@ from pathlib import Path
 import grpc
 import psutil
 
-from shelfsight.data.workdir import Workdir
 from shelfsight.serving import wire
+from shelfsight.storage.workdir import Workdir
 
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:

@@ -7,8 +7,8 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types import artifact_utils
 from tfx.types.standard_artifacts import ExampleAnomalies
 
-from shelfsight.data.errors import InputError
 from shelfsight.storage.paths import place
+from shelfsight.support.errors import InputError
 
 
 @component

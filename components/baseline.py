@@ -10,11 +10,12 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from tfx.types.standard_artifacts import Model
 from tfx.utils import path_utils
 
-from shelfsight.data.digests import file_digest, source_digest
-from shelfsight.data.errors import InputError
-from shelfsight.data.workdir import Workdir
 from shelfsight.storage.files import copy
 from shelfsight.storage.paths import place
+from shelfsight.storage.version import ModelVersion
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.digests import file_digest, source_digest
+from shelfsight.support.errors import InputError
 
 Artifacts = dict[str, list[types.Artifact]]
 
@@ -57,8 +58,8 @@ class Baseline(base_component.BaseComponent):
 def _model_digest(folder: Path) -> str:
     """Tells two models apart that had the same number, as after models/ was replaced."""
     try:
-        files = ("saved_model.pb", "variables/variables.index")
-        return hashlib.sha256("".join(file_digest(folder / f) for f in files).encode()).hexdigest()
+        files = (ModelVersion(folder).graph_file, ModelVersion(folder).variables_index)
+        return hashlib.sha256("".join(map(file_digest, files)).encode()).hexdigest()
     except (FileNotFoundError, NotADirectoryError) as error:
         raise InputError(
             f"The served version is no whole model: {error.filename} is missing. "

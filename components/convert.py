@@ -5,13 +5,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from shelfsight.components.quiet import log_to
 from shelfsight.data.annotation import Problem
 from shelfsight.data.check.console import print_problems
 from shelfsight.data.manifest import CLASSES_FILE, MANIFEST_FILE
 from shelfsight.data.outputs import clear_own_files, require_outside
-from shelfsight.data.terminal import err, out, printable
 from shelfsight.data.voc import read_dataset, require_readable
+from shelfsight.support.logs import log_to
+from shelfsight.support.terminal import err, out, printable
 
 _LOG = "convert.log"
 _OWN_FILES = rf"{CLASSES_FILE}|{MANIFEST_FILE}|\w+\.unfinished|Split-\w+/\w+-\d+-of-\d+\.tfrecord"

@@ -8,12 +8,12 @@ from tfx.components import Evaluator
 from tfx.types import BaseChannel
 
 from shelfsight.components import inference, map_metric
-from shelfsight.data.digests import source_digest
-from shelfsight.serving.server.model import DEFAULT_SIGNATURE
+from shelfsight.storage.version import DEFAULT_SIGNATURE
+from shelfsight.support.digests import source_digest
 
 SOURCES = (
-    *("data/scoring", "components/inference.py", "components/map_metric.py"),
-    *("components/versions.py", "serving/server/model.py", "serving/server/lite_network.py"),
+    *("evaluation/scoring", "components/inference.py", "components/map_metric.py"),
+    *("storage/version.py", "serving/runtime"),
 )
 
 

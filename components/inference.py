@@ -16,12 +16,12 @@ import tensorflow_model_analysis as tfma
 # In a Beam worker, which imports it before TFX, TFMA 0.52 lacks `tfma.EvalConfig`.
 from tensorflow_model_analysis.proto.config_pb2 import EvalConfig
 
-from shelfsight.components.versions import read_classes
 from shelfsight.data import record_keys as keys
-from shelfsight.data.scoring.boxes import Found, Truth, name_array, to_pixels
-from shelfsight.serving.server.lite_network import CORES
-from shelfsight.serving.server.model import Model
+from shelfsight.evaluation.scoring.boxes import Found, Truth, name_array, to_pixels
+from shelfsight.serving.runtime.lite_network import CORES
+from shelfsight.serving.runtime.model import LoadedModel
 from shelfsight.storage.paths import place
+from shelfsight.storage.version import ModelVersion
 
 ANSWERS = "shelfsight_answers"
 
@@ -56,11 +56,11 @@ class Detect(beam.DoFn):
     def __init__(self, models: list[Any]) -> None:
         self._folders = {model.model_name: model.model_path for model in models}
         self._classes = {
-            name: read_classes(place(folder)) for name, folder in self._folders.items()
+            name: ModelVersion(place(folder)).classes() for name, folder in self._folders.items()
         }
 
     def setup(self) -> None:
-        self._models = {name: Model(place(folder)) for name, folder in self._folders.items()}
+        self._models = {name: LoadedModel(place(folder)) for name, folder in self._folders.items()}
 
     def process(self, extracts: tfma.Extracts) -> Iterator[tfma.Extracts]:
         batch = extracts[tfma.constants.ARROW_RECORD_BATCH_KEY]

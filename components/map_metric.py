@@ -9,8 +9,8 @@ import apache_beam as beam
 import tensorflow_model_analysis as tfma
 
 from shelfsight.components.inference import ANSWERS, Answer
-from shelfsight.data.scoring import Scoreboard
-from shelfsight.data.scoring.findings import describe_baseline, describe_model
+from shelfsight.evaluation.scoring import Scoreboard
+from shelfsight.evaluation.scoring.findings import describe_baseline, describe_model
 
 MAP50 = "map50"
 COMPARED_MAP50 = "map50_compared"

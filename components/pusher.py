@@ -8,14 +8,14 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Examples, Model, ModelBlessing, ModelRun, PushedModel
 from tfx.utils import path_utils
 
-from shelfsight.components.push import PUSHED, REFUSED, TRAINING_IMAGES, Candidate, push
 from shelfsight.components.recipe import recipe_of
 from shelfsight.components.report import ModelReport
-from shelfsight.components.serving_check import check_in_fresh_process
-from shelfsight.components.versions import Origin
 from shelfsight.data.manifest import read_manifest
-from shelfsight.data.workdir import Workdir
+from shelfsight.serving.runtime.check import check_in_fresh_process
 from shelfsight.storage.paths import place
+from shelfsight.storage.push import PUSHED, REFUSED, Candidate, push
+from shelfsight.storage.version import ModelVersion, Origin
+from shelfsight.storage.workdir import Workdir
 
 
 @component
@@ -68,7 +68,6 @@ def Pusher(
 def _training_images(examples: Path, fine_tuned_from: str) -> set[str]:
     """All that the model has seen, also through the version that it started from."""
     seen = {image.sha256 for image in read_manifest(examples).images if image.split == "train"}
-    inherited = place(fine_tuned_from) / TRAINING_IMAGES
-    if fine_tuned_from and inherited.is_file():
-        seen.update(inherited.read_text().split())
+    if fine_tuned_from:
+        seen.update(ModelVersion(place(fine_tuned_from)).training_images())
     return seen

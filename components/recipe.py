@@ -7,7 +7,7 @@ import hashlib
 import json
 from typing import Any
 
-from shelfsight.data.digests import source_digest
+from shelfsight.support.digests import source_digest
 from shelfsight.trainer_module.config import transform_config, what_shapes_the_model
 from shelfsight.trainer_module.options import TrainingOptions
 

@@ -14,9 +14,9 @@ from apache_beam.io.filesystems import FileSystems
 
 from shelfsight.data import record_keys as keys
 from shelfsight.data.annotation import Dataset, LabelledImage
-from shelfsight.data.errors import InputError, ShelfsightError
 from shelfsight.data.images import to_model_input
 from shelfsight.data.manifest import manifest_files
+from shelfsight.support.errors import InputError, ShelfsightError
 
 SPLITS = ("train", "eval")
 IMAGES_PER_SHARD = 256

@@ -1,1 +1,1 @@
-"""Images, boxes and labels, and the paths of the work folder. Imports no TensorFlow."""
+"""Photos and labels. Imports no TensorFlow."""

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -53,6 +53,9 @@ class Dataset:
     images: tuple[LabelledImage, ...]
     problems: tuple[Problem, ...]
     split_by_hash: bool = False  # Otherwise the folder has its own split.
+
+    def only(self, split: Split) -> "Dataset":
+        return replace(self, images=tuple(i for i in self.images if i.split == split))
 
     @property
     def classes(self) -> dict[str, int]:

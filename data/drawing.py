@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from PIL import Image, ImageDraw
 
 from shelfsight.data.annotation import Detection, LabelledObject
-from shelfsight.data.fonts import text_mask
+from shelfsight.support.fonts import text_mask
 
 _LONGEST_NAME = 40
 _COLOUR_SEED = 16363  # Spreads the sample's eight classes around the colour wheel.

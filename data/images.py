@@ -12,8 +12,8 @@ import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image
 
-from shelfsight.data.errors import InputError
 from shelfsight.data.limits import MAX_PIXELS
+from shelfsight.support.errors import InputError
 
 pillow_heif.register_heif_opener(thumbnails=False)
 Image.init()

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from shelfsight.data.errors import InputError
+from shelfsight.support.errors import InputError
 
 
 def require_outside(output: Path, data: Path) -> None:

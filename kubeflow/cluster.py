@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from shelfsight.data.errors import InputError
 from shelfsight.storage.paths import place
+from shelfsight.support.errors import InputError
 
 POD_NAME = "KFP_POD_NAME"  # KFP sets it on a cluster. Under kfp.local, workers are processes.
 GPU = "nvidia.com/gpu"

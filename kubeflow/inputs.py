@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 from typing import Any
 
-from shelfsight.data.errors import InputError
 from shelfsight.kubeflow.cluster import Cluster
 from shelfsight.kubeflow.mirror import mirror
 from shelfsight.pipeline.config import FILE_OPTIONS, RunConfig, load_config
 from shelfsight.storage.files import copy
+from shelfsight.support.errors import InputError
 from shelfsight.trainer_module.weights import imagenet
 
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from shelfsight.data.errors import InputError
+from shelfsight.support.errors import InputError
 
 _TIME_RESOLUTION_NS = 2 * 10**9
 

@@ -8,7 +8,7 @@ from typing import Any
 import urllib3
 from kubernetes import client, config
 
-from shelfsight.data.errors import ShelfsightError
+from shelfsight.support.errors import ShelfsightError
 
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _GROUPS = {"pods": "api/v1", "services": "api/v1", "jobs": "apis/batch/v1"}

@@ -13,14 +13,14 @@ import yaml
 from google.protobuf.json_format import MessageToDict
 from kfp import dsl
 
-from shelfsight.components.quiet import log_to
 from shelfsight.data.annotation import Dataset
-from shelfsight.data.errors import InputError
 from shelfsight.kubeflow import tasks
 from shelfsight.kubeflow.cluster import GPU, Cluster
 from shelfsight.kubeflow.parameters import DEFAULTS, given_parameters
 from shelfsight.pipeline.config import load_config
 from shelfsight.storage.mysql import PASSWORD_VARIABLE, URL_VARIABLE
+from shelfsight.support.errors import InputError
+from shelfsight.support.logs import log_to
 
 PIPELINE_NAME = "shelfsight"
 SUFFIXES = (".yaml", ".yml")

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from shelfsight.components.gate import DEFAULT_MIN_MAP
-from shelfsight.data.errors import InputError
 from shelfsight.pipeline.config import FILE_OPTIONS, RunConfig, load_config
 from shelfsight.pipeline.config_file import read_config_file
+from shelfsight.support.errors import InputError
 from shelfsight.trainer_module.options import TrainingOptions
 
 FIELDS: dict[str, Any] = {

@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from shelfsight.data.errors import ShelfsightError
 from shelfsight.kubeflow.cluster import POD_NAME, Cluster
 from shelfsight.kubeflow.namespace import Namespace
 from shelfsight.kubeflow.plan import Plan
 from shelfsight.kubeflow.pod_worker import beat
 from shelfsight.kubeflow.worker_job import LABEL, Manifest, job_manifest, service_manifest
 from shelfsight.storage.paths import place
+from shelfsight.support.errors import ShelfsightError
 from shelfsight.trainer_module.job import Job
 
 POLL_SECONDS = 2

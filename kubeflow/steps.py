@@ -12,12 +12,7 @@ from typing import Any
 
 from ml_metadata.proto import metadata_store_pb2 as mlmd
 
-from shelfsight.components.quiet import log_to
 from shelfsight.data.check.console import print_problems
-from shelfsight.data.errors import REFUSED_BY_GATE, ShelfsightError
-from shelfsight.data.heavy_imports import heavy_imports
-from shelfsight.data.tensorflow_defaults import set_tensorflow_defaults
-from shelfsight.data.terminal import err, printable
 from shelfsight.kubeflow.cluster import POD_NAME, Cluster
 from shelfsight.kubeflow.inputs import configure, fetch_data
 from shelfsight.kubeflow.parameters import run_flags
@@ -32,6 +27,10 @@ from shelfsight.pipeline.progress import Display
 from shelfsight.pipeline.record import begin_run, record_stop, recorded_step
 from shelfsight.pipeline.store import RUN_CONTEXT, open_store
 from shelfsight.storage.files import appendable_on_disk
+from shelfsight.support.environment import set_tensorflow_defaults
+from shelfsight.support.errors import REFUSED_BY_GATE, ShelfsightError
+from shelfsight.support.logs import log_to
+from shelfsight.support.terminal import err, printable
 
 
 @contextmanager
@@ -101,8 +100,8 @@ def _logged(config: RunConfig) -> Iterator[None]:
 
 
 def _import_nodes() -> ModuleType:
-    with heavy_imports():
-        from shelfsight.kubeflow import nodes
+    from shelfsight.kubeflow import nodes
+
     return nodes
 
 

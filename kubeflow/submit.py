@@ -13,11 +13,11 @@ import kfp
 import urllib3
 from kfp_server_api import ApiException
 
-from shelfsight.data.digests import file_digest
-from shelfsight.data.errors import InputError, ShelfsightError
 from shelfsight.kubeflow.package import PIPELINE_NAME, SUFFIXES, compile_package
 from shelfsight.kubeflow.parameters import given_parameters
 from shelfsight.pipeline.config import new_run_id
+from shelfsight.support.digests import file_digest
+from shelfsight.support.errors import InputError, ShelfsightError
 
 TOKEN_VARIABLE = "SHELFSIGHT_KFP_TOKEN"
 TIMEOUT_SECONDS = 10

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from kfp.dsl import HTML, ClassificationMetrics, Markdown, Metrics
 
-from shelfsight.components.push import ALREADY_SERVED, PUSHED, REFUSED, WITHDRAWN
 from shelfsight.data.check.report import render_report
 from shelfsight.data.manifest import read_manifest
 from shelfsight.kubeflow.plan import Plan
 from shelfsight.kubeflow.steps import recorded_run
 from shelfsight.pipeline.history import read_run
 from shelfsight.storage.files import copy
+from shelfsight.storage.push import ALREADY_SERVED, PUSHED, REFUSED, WITHDRAWN
 
 _HEADINGS = {
     PUSHED: "Pushed as version {}",

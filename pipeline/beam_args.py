@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from contextlib import redirect_stderr
 
-from shelfsight.data.errors import InputError
+from shelfsight.support.errors import InputError
 
 LOCAL_RUNNERS = ("direct", "switchingdirect", "fnapi")
 

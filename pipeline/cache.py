@@ -6,8 +6,8 @@ from pathlib import Path
 from ml_metadata import MetadataStore
 from ml_metadata.proto import metadata_store_pb2 as mlmd
 
-from shelfsight.data.workdir import Workdir
 from shelfsight.pipeline.store import properties
+from shelfsight.storage.workdir import Workdir
 
 SIZE = "bytes"
 

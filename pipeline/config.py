@@ -9,12 +9,12 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from shelfsight.components.gate import DEFAULT_MIN_MAP, DEFAULT_TOLERANCE
-from shelfsight.data.errors import InputError
-from shelfsight.data.workdir import Workdir
 from shelfsight.pipeline.beam_args import check_beam_args
 from shelfsight.pipeline.config_file import read_config_file
 from shelfsight.pipeline.names import SAFE_NAME, default_name
 from shelfsight.storage.paths import place
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.errors import InputError
 from shelfsight.trainer_module.options import TrainingOptions
 
 RUN_OPTIONS = ("name", "min_map", "tolerance", "skip_invalid", "beam_args")

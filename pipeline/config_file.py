@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from shelfsight.data.errors import InputError
+from shelfsight.support.errors import InputError
 
 MAX_BYTES = 100_000
 NULL = "tag:yaml.org,2002:null"

@@ -8,11 +8,11 @@ from typing import Any
 from rich.cells import cell_len
 from rich.filesize import decimal
 
-from shelfsight.components.push import ALREADY_SERVED, PUSHED, REFUSED, WITHDRAWN
-from shelfsight.data.terminal import out, printable
-from shelfsight.data.workdir import Workdir
 from shelfsight.pipeline.progress import duration
 from shelfsight.storage.paths import in_bucket, place
+from shelfsight.storage.push import ALREADY_SERVED, PUSHED, REFUSED, WITHDRAWN
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.terminal import out, printable
 
 
 def print_result(run: dict[str, Any]) -> None:

@@ -17,12 +17,12 @@ from shelfsight.components.pusher import Pusher
 from shelfsight.components.recipe import recipe_of, training_digest
 from shelfsight.components.report import Report
 from shelfsight.components.schema import SchemaGen, statistics_schema
-from shelfsight.components.versions import choose_baseline
 from shelfsight.data.annotation import Dataset
-from shelfsight.data.digests import source_digest
 from shelfsight.pipeline.beam_args import ask_beam_about, component_beam_args
 from shelfsight.pipeline.config import RunConfig
 from shelfsight.pipeline.store import connection_config
+from shelfsight.storage.versions import choose_baseline
+from shelfsight.support.digests import source_digest
 from shelfsight.trainer_module.config import trainer_config, transform_config
 
 
@@ -31,7 +31,7 @@ def create_pipeline(
 ) -> Pipeline:
     """`training` is the Trainer's config, or a stand-in. Without it, the weights are fetched."""
     workdir, name, options = config.workdir, config.name, config.training
-    training = training or trainer_config(options, workdir.checkpoints_dir(name))
+    training = training or trainer_config(options, dataset, workdir.checkpoints_dir(name))
     class_count = len(dataset.classes)
     schema_code = source_digest("components/schema.py", "data/record_keys.py", "data/limits.py")
 

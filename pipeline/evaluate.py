@@ -9,20 +9,18 @@ from typing import Any
 from rich.progress import track
 from rich.table import Column, Table
 
-from shelfsight.components.push import TRAINING_IMAGES
-from shelfsight.components.quiet import log_to
-from shelfsight.components.versions import read_classes
 from shelfsight.data.annotation import Dataset, LabelledImage
-from shelfsight.data.errors import InputError, ShelfsightError
-from shelfsight.data.heavy_imports import heavy_imports
 from shelfsight.data.images import to_model_input
-from shelfsight.data.scoring import Scoreboard
-from shelfsight.data.scoring.boxes import Found, Truth
-from shelfsight.data.scoring.findings import describe_scores
-from shelfsight.data.scoring.phrases import counted, listed
-from shelfsight.data.terminal import err, out, printable
 from shelfsight.data.voc import read_dataset, require_readable
-from shelfsight.data.workdir import Workdir
+from shelfsight.evaluation.scoring import Scoreboard
+from shelfsight.evaluation.scoring.boxes import Found, Truth
+from shelfsight.evaluation.scoring.findings import describe_scores
+from shelfsight.storage.version import ModelVersion
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.errors import InputError, ShelfsightError
+from shelfsight.support.logs import log_to
+from shelfsight.support.phrases import counted, listed
+from shelfsight.support.terminal import err, out, printable
 
 
 def evaluate_folder(
@@ -65,12 +63,12 @@ def _choose_version(workdir: Workdir, name: str, version: int | None) -> tuple[i
 
 
 def _score(folder: Path, root: Path, images: list[LabelledImage]) -> Scoreboard:
-    with heavy_imports():  # They take seconds, so wrong input is refused first.
-        from shelfsight.serving.server.lite_network import CORES
-        from shelfsight.serving.server.model import Model
+    # They take seconds, so wrong input is refused first.
+    from shelfsight.serving.runtime.lite_network import CORES
+    from shelfsight.serving.runtime.model import LoadedModel
 
     try:
-        model = Model(folder)
+        model = LoadedModel(folder)
     except Exception as error:  # A damaged file can fail in TensorFlow, protobuf or the system.
         raise ShelfsightError(f"{folder} can't be loaded: {error}") from error
 
@@ -94,10 +92,10 @@ def _score(folder: Path, root: Path, images: list[LabelledImage]) -> Scoreboard:
 
 
 def _model_notes(folder: Path, images: list[LabelledImage], scored: Iterable[str]) -> Iterator[str]:
-    known = read_classes(folder)
+    known = ModelVersion(folder).classes()
     if unknown := [name for name in scored if name not in known]:
         yield f"The model does not know these classes, which count as 0: {listed(unknown)}."
-    seen = set((folder / TRAINING_IMAGES).read_text().split())
+    seen = ModelVersion(folder).training_images()
     if trained_on := sum(image.sha256 in seen for image in images):
         yield (
             f"The model was trained on {trained_on} of the {counted(len(images), 'image')},"

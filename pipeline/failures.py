@@ -4,9 +4,9 @@ import re
 import shutil
 from collections.abc import Iterator
 
-from shelfsight.data.errors import InputError, ShelfsightError
 from shelfsight.pipeline.config import RunConfig
 from shelfsight.storage.paths import in_bucket
+from shelfsight.support.errors import InputError, ShelfsightError
 
 # As the system, SQLite and a quota put it. Only the text survives C++ and other processes.
 DISK_FULL = re.compile("No space left on device|disk is full|Disk quota exceeded|File too large")

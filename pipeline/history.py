@@ -12,10 +12,10 @@ from typing import Any
 from ml_metadata import MetadataStore
 from ml_metadata.proto import metadata_store_pb2 as mlmd
 
-from shelfsight.data.errors import InputError
-from shelfsight.data.workdir import Workdir
 from shelfsight.pipeline.lock import is_locked
 from shelfsight.pipeline.store import RUN_CONTEXT, open_store, properties
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.errors import InputError
 
 FINISHED, RUNNING, KILLED = "finished", "running", "killed"
 FAILED, INTERRUPTED = "failed", "interrupted"

@@ -6,10 +6,10 @@ from typing import Any
 from ml_metadata import MetadataStore
 from ml_metadata.proto import metadata_store_pb2 as mlmd
 
-from shelfsight.data.errors import InputError
-from shelfsight.data.workdir import Workdir
 from shelfsight.pipeline.history import Run, choose_recorded_name, describe, run_contexts
 from shelfsight.pipeline.store import open_store, properties
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.errors import InputError
 
 
 def read_lineage(workdir: Workdir, name: str | None, version: int) -> dict[str, Any]:

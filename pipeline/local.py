@@ -5,30 +5,28 @@ import os
 import signal
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
 from typing import Any
 
-from shelfsight.components.quiet import log_to
 from shelfsight.data.annotation import Dataset
 from shelfsight.data.check.console import print_problems
-from shelfsight.data.errors import InputError
-from shelfsight.data.heavy_imports import heavy_imports
-from shelfsight.data.scoring.phrases import counted
-from shelfsight.data.terminal import err, printable
 from shelfsight.data.voc import read_dataset, require_trainable
-from shelfsight.data.workdir import Workdir
 from shelfsight.pipeline.beam_args import runs_in_this_process, runs_on_this_machine
 from shelfsight.pipeline.config import RunConfig
 from shelfsight.pipeline.failures import explain
-from shelfsight.pipeline.head_start import head_start
 from shelfsight.pipeline.history import FAILED, INTERRUPTED, read_run
 from shelfsight.pipeline.lock import run_lock
 from shelfsight.pipeline.progress import Display
 from shelfsight.pipeline.record import begin_run, record_stop, recorded_step
 from shelfsight.pipeline.store import connection_config
 from shelfsight.storage.paths import in_bucket
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.errors import InputError
+from shelfsight.support.logs import log_to
+from shelfsight.support.phrases import counted
+from shelfsight.support.terminal import err, printable
 from shelfsight.trainer_module.config import trainer_config
 
 
@@ -63,7 +61,9 @@ def check_input(config: RunConfig) -> Dataset:
         raise InputError("--workdir: Beam's worker processes can't use a path that holds `[`.")
     dataset = read_dataset(config.data, show_progress=True)
     require_trainable(dataset, config.skip_invalid)
-    trainer_config(config.training, config.workdir.checkpoints_dir(config.name))  # The weights.
+    trainer_config(
+        config.training, dataset, config.workdir.checkpoints_dir(config.name)
+    )  # The weights.
     return dataset
 
 
@@ -79,18 +79,17 @@ def _print_dataset(name: str, dataset: Dataset) -> None:
 
 
 def _run_components(config: RunConfig, dataset: Dataset, display: Display, stop: Event) -> None:
-    with from_inside_workdir(config) as inside, ExitStack() as helpers:
-        training = trainer_config(inside.training, inside.workdir.checkpoints_dir(inside.name))
-        before = helpers.enter_context(head_start(inside, dataset, training))
-        with heavy_imports():
-            from shelfsight.pipeline.beam_dag import run_on_beam
-            from shelfsight.pipeline.dag import compile_run
+    with from_inside_workdir(config) as inside:
+        training = trainer_config(
+            inside.training, dataset, inside.workdir.checkpoints_dir(inside.name)
+        )
+        from shelfsight.pipeline.beam_dag import run_on_beam
+        from shelfsight.pipeline.dag import compile_run
 
         @contextmanager
         def around(component: str) -> Iterator[None]:
             if stop.is_set():  # A library swallowed the interrupt.
                 raise KeyboardInterrupt
-            before(component)
             display.start(component)
             with recorded_step(config):
                 yield

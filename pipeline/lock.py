@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from shelfsight.data.errors import ShelfsightError
-from shelfsight.data.workdir import Workdir
 from shelfsight.storage.locks import locked
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.errors import ShelfsightError
 
 _FILE = "run.lock"
 

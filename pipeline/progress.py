@@ -12,7 +12,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from shelfsight.data.terminal import err, printable
+from shelfsight.support.terminal import err, printable
 
 NAME_WIDTH = 18
 PLAIN_LINE_SECONDS = 30

@@ -5,13 +5,13 @@ from typing import Any
 
 from ml_metadata import MetadataStore
 
-from shelfsight.components.versions import serving_lock
-from shelfsight.data.workdir import Workdir
 from shelfsight.pipeline.cache import folder_size, forget, live_artifacts
 from shelfsight.pipeline.history import Run, choose_recorded_name, run_contexts
 from shelfsight.pipeline.lock import run_lock
 from shelfsight.pipeline.store import open_store, properties
 from shelfsight.storage.files import remove_folder
+from shelfsight.storage.versions import serving_lock
+from shelfsight.storage.workdir import Workdir
 
 # Records, resized records, and the copy of the version that was served.
 BULKY_COMPONENTS = ("VocExampleGen", "Transform", "Baseline")

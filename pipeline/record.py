@@ -8,13 +8,16 @@ from ml_metadata import errors
 from ml_metadata.proto import metadata_store_pb2 as mlmd
 
 from shelfsight import __version__
-from shelfsight.data.digests import source_digest
-from shelfsight.data.errors import ShelfsightError
 from shelfsight.pipeline.cache import forget_damaged_artifacts, record_sizes
 from shelfsight.pipeline.config import RunConfig
 from shelfsight.pipeline.store import RUN_CONTEXT, open_store
+from shelfsight.support.digests import source_digest
+from shelfsight.support.errors import ShelfsightError
 
-SOURCES = ("pipeline", "components", "trainer_module", "transforms", "data")
+SOURCES = (
+    *("pipeline", "components", "trainer_module", "serving", "transforms"),
+    *("evaluation", "storage", "data", "support"),
+)
 
 
 def begin_run(config: RunConfig, local: bool) -> None:

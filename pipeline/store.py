@@ -7,10 +7,10 @@ from typing import Any
 from ml_metadata import MetadataStore, errors
 from ml_metadata.proto import metadata_store_pb2 as mlmd
 
-from shelfsight.data.errors import InputError, ShelfsightError
-from shelfsight.data.workdir import Workdir
 from shelfsight.storage import mysql
 from shelfsight.storage.paths import in_bucket
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.errors import InputError, ShelfsightError
 
 RUN_CONTEXT = "pipeline_run"  # The type that TFX gives to the context of a run.
 

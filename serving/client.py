@@ -11,10 +11,10 @@ from typing import Any
 import grpc
 
 from shelfsight.data.annotation import Detection
-from shelfsight.data.errors import InputError, ShelfsightError
 from shelfsight.data.images import EncodedImage, ImageError, open_preview, to_model_input
 from shelfsight.serving import wire
 from shelfsight.serving.limits import MAX_PHOTO_BYTES
+from shelfsight.support.errors import InputError, ShelfsightError
 
 Photo = bytes | str | os.PathLike[str]
 """An image file's content or path."""

@@ -1,8 +1,8 @@
 """Which model a command means when it is given no --name."""
 
-from shelfsight.data.errors import InputError
-from shelfsight.data.workdir import Workdir
 from shelfsight.serving.client import Client, served_names
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.errors import InputError
 
 
 def connect(server: str, name: str | None, workdir: Workdir) -> Client:

@@ -14,8 +14,8 @@ from waitress import create_server, wasyncore
 from waitress.channel import HTTPChannel
 from waitress.task import ErrorTask
 
-from shelfsight.data.errors import InputError
 from shelfsight.serving.limits import MAX_REQUEST_BYTES, MEGABYTE, SHUTDOWN_SECONDS
+from shelfsight.support.errors import InputError
 
 
 def address(host: str, port: int) -> str:

@@ -9,12 +9,12 @@ from typing import Any
 
 from rich.progress import track
 
-from shelfsight.data.errors import InputError
 from shelfsight.data.images import IMAGE_SUFFIXES, ImageError
-from shelfsight.data.terminal import err, out, printable
-from shelfsight.data.workdir import Workdir
 from shelfsight.serving.connecting import connect
 from shelfsight.serving.drawn_copies import choose_destinations, is_drawn_copy, write_drawn_copy
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.errors import InputError
+from shelfsight.support.terminal import err, out, printable
 
 Result = dict[str, Any]
 

@@ -1,1 +1,1 @@
-"""Files, folders and locks that work alike on a disk and in an object store."""
+"""What is kept: the work folder and its versions, on a disk or in an object store."""

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from shelfsight.data.errors import ShelfsightError
 from shelfsight.storage import mysql
 from shelfsight.storage.paths import in_bucket
+from shelfsight.support.errors import ShelfsightError
 
 _A_YEAR = 365 * 24 * 3600
 

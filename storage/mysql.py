@@ -4,7 +4,7 @@ import os
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from shelfsight.data.errors import InputError
+from shelfsight.support.errors import InputError
 
 URL_VARIABLE = "SHELFSIGHT_METADATA_URL"
 PASSWORD_VARIABLE = "SHELFSIGHT_METADATA_PASSWORD"

@@ -5,6 +5,7 @@ import io
 import os
 import re
 import stat
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -21,6 +22,18 @@ def place(where: Path | str) -> Path:
 
 def in_bucket(path: Path) -> bool:
     return isinstance(path, BucketPath)
+
+
+@contextmanager
+def plain_path(folder: Path) -> Iterator[Path]:
+    """The folder by a path with no `[`, `*` or `?`, which TensorFlow would take for a pattern."""
+    if not re.search(r"[][*?\\]", str(folder)):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory() as temporary:
+        link = Path(temporary, "folder")
+        link.symlink_to(folder.absolute())
+        yield link
 
 
 class BucketPath(PosixPath):

@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support import built_once, shelfsight
+from command_support import built_once, shelfsight
 
 # Google's client libraries would otherwise probe for a cloud metadata server.
 os.environ["NO_GCE_CHECK"] = "true"

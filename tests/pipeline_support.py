@@ -29,7 +29,7 @@ def scripted_run_fn(fn_args):
     write_model(Path(fn_args.serving_model_dir), ["can"], answers)
     history = {"steps": [1, STEPS], "losses": {"total": [2.0, 1.0]}}
     Path(fn_args.model_run_dir, "history.json").write_text(json.dumps(history))
-    checkpoints = Path(fn_args.custom_config["checkpoint_root"], f"seed-{found}")
+    checkpoints = Path(fn_args.custom_config["checkpoint_dir"])
     checkpoints.mkdir(parents=True, exist_ok=True)
     (checkpoints / "step.npz").write_bytes(bytes(1000))
 
@@ -45,7 +45,6 @@ def scripted_run(data, workdir, run_fn=scripted_run_fn, **flags):
     with (
         patch.object(import_utils, "import_func_from_module", find),
         patch("shelfsight.components.pusher.check_in_fresh_process"),
-        patch("shelfsight.pipeline.local.head_start"),  # Its helpers would have nothing to do.
     ):
         return run_pipeline(load_config(data, workdir, None, flags))
 

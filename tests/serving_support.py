@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
+from command_support import COMMAND
 from PIL import Image
-from support import COMMAND
 
 DEADLINE = 180
 MARKUP = "<img src=x onerror=window.hacked=1>"

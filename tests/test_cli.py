@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import shelfsight
+from command_support import shelfsight
 
 
 def test_help_imports_nothing_heavy():

@@ -14,7 +14,7 @@ from uv import find_uv_bin
 
 ROOT = Path(__file__).parents[1]
 LAYERS = ["components", "data", "kubeflow", "pipeline", "serving", "storage"]
-LAYERS += ["trainer_module", "transforms"]
+LAYERS += ["trainer_module", "transforms", "evaluation", "support"]
 SOURCE = {
     file.relative_to(ROOT).as_posix()
     for file in [*ROOT.glob("*.py"), *(f for layer in LAYERS for f in (ROOT / layer).rglob("*"))]

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from shelfsight.data import record_keys as keys
 from shelfsight.data.images import open_upright
+from shelfsight.data.manifest import manifest_files, read_manifest
 from shelfsight.data.voc import read_dataset
 from shelfsight.trainer_module.config import trainer_config
 from shelfsight.trainer_module.options import TrainingOptions
@@ -45,13 +46,18 @@ def write_records(data, folder, size):
         boxes = [(item.box / scale)[[1, 0, 3, 2]] for item in image.objects]
         return record(pixels, boxes, [classes.index(o.name) + 1 for o in image.objects], classes)
 
+    for name, content in manifest_files(dataset).items():
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
     for split in ("train", "eval"):
         write_split(folder / split, [convert(i) for i in dataset.images if i.split == split])
 
 
 def trainer_arguments(records, folder, **options):
     return SimpleNamespace(
-        custom_config=trainer_config(TrainingOptions(**options), folder / "checkpoints"),
+        custom_config=trainer_config(
+            TrainingOptions(**options), read_manifest(records), folder / "checkpoints"
+        ),
         train_files=[f"{records}/train/*"],
         eval_files=[f"{records}/eval/*"],
         model_run_dir=str(folder / "run"),

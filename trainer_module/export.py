@@ -12,12 +12,12 @@ import tensorflow as tf
 from PIL import Image
 from tensorflow_serving.apis import prediction_log_pb2
 
-from shelfsight.serving import stages
+from shelfsight.storage.version import DEFAULT_SIGNATURE, STAGES, ModelVersion
 from shelfsight.trainer_module.detectors import DETECTORS
 from shelfsight.trainer_module.detectors.convolution import LayerSource
 from shelfsight.trainer_module.detectors.detector import Detector
 from shelfsight.trainer_module.options import TrainingOptions
-from shelfsight.trainer_module.weights.trained import IN_SAVED_MODEL, TrainedWeights
+from shelfsight.trainer_module.weights.trained import TrainedWeights
 from shelfsight.transforms.decoding import decode_and_resize
 
 THRESHOLD_BEFORE_EVALUATION = 0.5
@@ -33,20 +33,22 @@ def export_model(weights: TrainedWeights, options: TrainingOptions, folder: Path
         module = _module_with_assets(weights.classes, Path(assets))
         signatures = _signatures(detector, options, weights.classes, module.threshold)
         tf.saved_model.save(module, str(folder), signatures)
-    extra = folder / "assets.extra"
-    extra.mkdir(exist_ok=True)
-    (folder / stages.LITE_NETWORK).write_bytes(_for_litert(detector))
-    weights.save(folder / IN_SAVED_MODEL)
+    version = ModelVersion(folder)
+    version.lite_network_file.parent.mkdir(exist_ok=True)
+    version.lite_network_file.write_bytes(_for_litert(detector))
+    weights.save(version.weights_file)
     about = {"classes": weights.classes} | options.model_dump(
         include={"model", "input_size", "resize_method"}
     )
-    (extra / "model.json").write_text(json.dumps(about))
-    _write_warmup(extra / "tf_serving_warmup_requests")
+    version.settings_file.write_text(json.dumps(about))
+    _write_warmup(version.warmup_file)
 
 
 def _module_with_assets(classes: list[str], assets: Path) -> tf.Module:
     module = tf.Module()
-    classes_file, threshold_file = assets / "classes.txt", assets / "score_threshold.txt"
+    draft = ModelVersion(assets)
+    classes_file, threshold_file = draft.classes_file, draft.threshold_file
+    classes_file.parent.mkdir()
     classes_file.write_text("".join(f"{name}\n" for name in classes), encoding="utf-8")
     module.classes_file = tf.saved_model.Asset(str(classes_file))
     # The threshold is chosen after the export. As a table's file it is read when the model
@@ -98,9 +100,7 @@ def _signatures(
     def detect(image_bytes: tf.Tensor) -> Tensors:
         return suppress(**network(**decode(image_bytes)))
 
-    return {"serving_default": detect} | dict(
-        zip(stages.STAGES, (decode, network, suppress), strict=True)
-    )
+    return {DEFAULT_SIGNATURE: detect} | dict(zip(STAGES, (decode, network, suppress), strict=True))
 
 
 def _taking(*inputs: tuple[list[int | None], tf.DType]) -> Callable:
@@ -125,7 +125,7 @@ def _write_warmup(file: Path) -> None:
     Image.radial_gradient("L").convert("RGB").save(content, "JPEG")
     log = prediction_log_pb2.PredictionLog()
     request = log.predict_log.request
-    request.model_spec.signature_name = "serving_default"
+    request.model_spec.signature_name = DEFAULT_SIGNATURE
     request.inputs["image_bytes"].CopyFrom(tf.make_tensor_proto([content.getvalue()]))
     with tf.io.TFRecordWriter(str(file)) as writer:
         writer.write(log.SerializeToString())

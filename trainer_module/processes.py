@@ -8,8 +8,8 @@ import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
-from shelfsight.data.errors import ShelfsightError
-from shelfsight.data.helpers import helper, standing_by
+from shelfsight.support.errors import ShelfsightError
+from shelfsight.support.processes import helper, standing_by
 from shelfsight.trainer_module import worker
 from shelfsight.trainer_module.job import Job, Plan
 

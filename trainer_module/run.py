@@ -1,6 +1,5 @@
 """The function of TFX's Trainer: it describes a job, starts its workers and follows them."""
 
-import hashlib
 import json
 import logging
 import os
@@ -11,11 +10,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from shelfsight.data.errors import InputError, ShelfsightError
 from shelfsight.storage.paths import place
+from shelfsight.support.errors import InputError, ShelfsightError
 from shelfsight.trainer_module import worker
-from shelfsight.trainer_module.config import what_shapes_the_model
-from shelfsight.trainer_module.inputs.records import Survey, survey
 from shelfsight.trainer_module.job import Job
 from shelfsight.trainer_module.options import TrainingOptions
 from shelfsight.trainer_module.processes import local_workers
@@ -38,17 +35,16 @@ def describe_job(fn_args: Any) -> Job:
     config = fn_args.custom_config
     options = TrainingOptions(**config["options"])
     train_files, eval_files = _files(fn_args.train_files), _files(fn_args.eval_files)
-    data = survey(train_files, eval_files)
     return Job(
         directory=Path.cwd(),
         options=options,
-        classes=data.classes,
-        steps=total_steps(options, data.train_images),
-        train_images=data.train_images,
+        classes=config["classes"],
+        steps=total_steps(options, config["train_images"]),
+        train_images=config["train_images"],
         train_files=train_files,
         eval_files=eval_files,
         weights_file=config["weights"]["file"],
-        checkpoint_dir=place(config["checkpoint_root"]) / _checkpoint_key(config, data),
+        checkpoint_dir=place(config["checkpoint_dir"]),
         log_dir=place(fn_args.model_run_dir),
         model_dir=place(fn_args.serving_model_dir),
     )
@@ -71,12 +67,6 @@ def run_job(job: Job, start_workers: StartWorkers) -> None:
 def _files(patterns: list[str]) -> list[str]:
     """TFX gives `FOLDER/*`. The folder is listed, since its path may hold `[` or `*`."""
     return sorted(str(file) for p in patterns for file in place(p).parent.iterdir())
-
-
-def _checkpoint_key(config: dict[str, Any], data: Survey) -> str:
-    """Names the checkpoint folder, so that a run never resumes other data, options or code."""
-    key = [*what_shapes_the_model(config), data.classes, data.digest]
-    return hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _pass_on(job: Job, passed: int) -> int:

@@ -14,19 +14,17 @@ from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 from typing import Any
 
-from shelfsight.data.errors import ShelfsightError
-from shelfsight.data.heavy_imports import heavy_imports
-from shelfsight.data.tensorflow_defaults import set_tensorflow_defaults
 from shelfsight.storage.paths import place
+from shelfsight.support.environment import set_tensorflow_defaults
+from shelfsight.support.errors import ShelfsightError
 from shelfsight.trainer_module.job import Job, Plan
 
 
 def main(arguments: list[str]) -> None:
     set_tensorflow_defaults()
     orders: Iterable[dict] = [{"job": arguments[0]}] if arguments else _orders_of_parent()
-    with heavy_imports():
-        from shelfsight.trainer_module.training.loop import train
-        from shelfsight.trainer_module.training.start import new_learner, rehearsed_learner
+    from shelfsight.trainer_module.training.loop import train
+    from shelfsight.trainer_module.training.start import new_learner, rehearsed_learner
 
     rehearsed = {}
     for order in orders:

@@ -10,17 +10,17 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from tfx.utils import path_utils
 
 from shelfsight.components.evaluator import read_failed_rules, read_findings
-from shelfsight.components.push import TRAINING_IMAGES
 from shelfsight.components.report.page import render_page
 from shelfsight.components.report.photos import read_photos
 from shelfsight.components.report.summary import Facts, Served, summarize
-from shelfsight.data.digests import source_digest
 from shelfsight.data.manifest import read_manifest
 from shelfsight.storage.paths import place
+from shelfsight.storage.version import ModelVersion
+from shelfsight.support.digests import source_digest
 
 PAGE = "report.html"
 SUMMARY = "summary.json"
-SOURCES = ("components/report", "data/drawing.py", "data/web_fonts.py")
+SOURCES = ("components/report", "data/drawing.py", "support/web_fonts.py")
 
 
 class ModelReport(types.Artifact):
@@ -112,5 +112,5 @@ class Report(base_component.BaseComponent):
 
 
 def _served(baseline: types.Artifact) -> Served:
-    seen = (place(path_utils.serving_model_dir(baseline.uri)) / TRAINING_IMAGES).read_text()
-    return Served(baseline.get_int_custom_property("version"), frozenset(seen.split()))
+    seen = ModelVersion(place(path_utils.serving_model_dir(baseline.uri))).training_images()
+    return Served(baseline.get_int_custom_property("version"), seen)

@@ -8,8 +8,8 @@ import numpy as np
 from shelfsight.components.report.photos import Photo
 from shelfsight.components.report.summary import Facts
 from shelfsight.data.annotation import Box
-from shelfsight.data.scoring.phrases import counted
-from shelfsight.data.web_fonts import font_face_rules
+from shelfsight.support.phrases import counted
+from shelfsight.support.web_fonts import font_face_rules
 
 LOSS_POINTS = 120
 MOST_MIX_UPS = 5

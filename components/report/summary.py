@@ -7,8 +7,8 @@ from typing import Any
 
 from shelfsight.components.map_metric import COMPARED_MAP50, MAP50
 from shelfsight.data.annotation import Dataset
-from shelfsight.data.scoring.phrases import counted, listed
 from shelfsight.data.voc.requirements import TRUSTED_EVAL_IMAGES
+from shelfsight.support.phrases import counted, listed
 
 LARGE_FALL = 0.1
 HARDLY_FOUND = 0.1
@@ -30,7 +30,7 @@ class Facts:
     tolerance: float
     blessed: bool
     failed_rules: set[str]
-    findings: dict[str, Any]  # See data/scoring/findings.py.
+    findings: dict[str, Any]  # See evaluation/scoring/findings.py.
     dataset: Dataset
     history: dict[str, Any]
     served: Served | None

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from shelfsight.data.annotation import Dataset
-from shelfsight.data.errors import InputError
 from shelfsight.data.outputs import require_outside
 from shelfsight.data.voc import read_dataset
 from shelfsight.data.voc.requirements import obstacles
+from shelfsight.support.errors import InputError
 
 
 def check_folder(data: Path, report: Path | None, input_size: int) -> dict[str, Any]:

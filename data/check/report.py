@@ -15,8 +15,8 @@ from shelfsight.data.annotation import Dataset, LabelledImage, Problem
 from shelfsight.data.check.findings import count_splits
 from shelfsight.data.drawing import data_uri, draw_boxes
 from shelfsight.data.images import ImageError, open_preview
-from shelfsight.data.terminal import printable
-from shelfsight.data.web_fonts import font_face_rules
+from shelfsight.support.terminal import printable
+from shelfsight.support.web_fonts import font_face_rules
 
 GALLERY_IMAGES = 30
 PICTURE_SIDE = 440

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from shelfsight.data.voc.problems import Problems, Unreadable
-from shelfsight.data.workdir import FORMAT_FILE
+from shelfsight.support.environment import FORMAT_FILE
 
 File = PurePosixPath
 """A path under the data folder."""

@@ -9,8 +9,6 @@ from pathlib import Path
 from rich.progress import track
 
 from shelfsight.data.annotation import Dataset, LabelledImage, LabelledObject, Split
-from shelfsight.data.errors import InputError
-from shelfsight.data.terminal import err
 from shelfsight.data.voc.boxes import Frame, find_frame, fit_objects
 from shelfsight.data.voc.class_names import choose_spellings
 from shelfsight.data.voc.duplicates import find_near_duplicates
@@ -22,6 +20,8 @@ from shelfsight.data.voc.requirements import doubts, obstacles
 from shelfsight.data.voc.split_lists import read_split_lists
 from shelfsight.data.voc.splits import assign_splits, split_by_hash
 from shelfsight.data.voc.xml_labels import read_labels
+from shelfsight.support.errors import InputError
+from shelfsight.support.terminal import err
 
 _MOST_THREADS = 4  # Each may hold a decoded photo.
 

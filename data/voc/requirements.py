@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from shelfsight.data.annotation import Dataset, LabelledImage
-from shelfsight.data.errors import InputError
+from shelfsight.support.errors import InputError
 
 TRUSTED_EVAL_IMAGES = 20
 

@@ -6,13 +6,12 @@ import os
 import sys
 from contextlib import redirect_stderr
 
-from shelfsight.data.errors import InputError
-from shelfsight.data.heavy_imports import heavy_imports
-from shelfsight.data.terminal import err
-from shelfsight.data.workdir import Workdir
 from shelfsight.serving.hosting import HttpServer, address, listen, stop_signal
 from shelfsight.serving.limits import MAX_OPEN_REQUESTS, MEGABYTE
 from shelfsight.serving.server.admission import Admission
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.errors import InputError
+from shelfsight.support.terminal import err
 
 THREADS = MAX_OPEN_REQUESTS + 8  # The spare ones refuse overload and answer status calls.
 
@@ -27,7 +26,7 @@ def serve_models(workdir: Workdir, host: str, port: int, rest_port: int) -> None
         pass
 
     _silence_native_logs()
-    with redirect_stderr(io.StringIO()), heavy_imports():
+    with redirect_stderr(io.StringIO()):
         from shelfsight.serving.server.grpc_api import GrpcServer
         from shelfsight.serving.server.repository import Repository
         from shelfsight.serving.server.rest_api import create_rest_app

@@ -16,12 +16,12 @@ from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataRespo
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusResponse
 from tensorflow_serving.apis.predict_pb2 import PredictResponse
 
-from shelfsight.data.errors import InputError
 from shelfsight.serving.hosting import address
 from shelfsight.serving.limits import MAX_REQUEST_BYTES, SHUTDOWN_SECONDS
 from shelfsight.serving.server.refusal import Refusal, invalid
 from shelfsight.serving.server.service import Service
 from shelfsight.serving.wire import MODELS_KEY
+from shelfsight.support.errors import InputError
 
 # TF Serving uses the short names, and gRPC's convention is the full ones.
 HEALTH_NAMES = ["", "PredictionService", "ModelService"]

@@ -14,11 +14,11 @@ from typing import Literal
 
 from grpc import StatusCode
 
-from shelfsight.data.terminal import printable
-from shelfsight.data.workdir import Workdir
+from shelfsight.serving.runtime.model import LoadedModel
 from shelfsight.serving.server.admission import Admission
-from shelfsight.serving.server.model import Model
 from shelfsight.serving.server.refusal import Refusal
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.terminal import printable
 
 POLL_SECONDS = 0.1
 RETRY_SECONDS = 60  # For a version that failed and has not changed since.
@@ -31,7 +31,7 @@ Fingerprint = frozenset[tuple[Path, int, int]]
 class Version:
     number: int
     state: Literal["LOADING", "AVAILABLE", "END"]
-    model: Model | None = None
+    model: LoadedModel | None = None
     error_code: StatusCode = StatusCode.OK
     error_message: str = ""
     files: Fingerprint = frozenset()
@@ -41,7 +41,7 @@ class Version:
 class Repository:
     """One thread writes, and only by replacing a whole dict, so that readers need no lock.
 
-    A request keeps its Model alive, so a version is freed only after its last answer.
+    A request keeps its LoadedModel alive, so a version is freed only after its last answer.
     """
 
     def __init__(self, workdir: Workdir, admission: Admission) -> None:
@@ -114,7 +114,7 @@ class Repository:
         started = time.monotonic()
         try:
             with self._admission.narrowed():
-                loaded = Version(number, "AVAILABLE", Model(folder), files=files)
+                loaded = Version(number, "AVAILABLE", LoadedModel(folder), files=files)
         except Exception as error:  # Whatever is wrong with the files, the other versions go on.
             code = error.code if isinstance(error, Refusal) else StatusCode.UNKNOWN
             reason = str(error).strip().partition("\n")[0] or type(error).__name__

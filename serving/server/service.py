@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from tensorflow_serving.apis.model_pb2 import ModelSpec
 
+from shelfsight.serving.runtime.model import LoadedModel
 from shelfsight.serving.server.admission import Admission
-from shelfsight.serving.server.model import DEFAULT_SIGNATURE, Model
 from shelfsight.serving.server.refusal import Refusal, invalid, not_found
 from shelfsight.serving.server.repository import Repository, Version
+from shelfsight.storage.version import DEFAULT_SIGNATURE
 
 
 class Service:
@@ -16,7 +17,7 @@ class Service:
         self.repository = repository
         self.admission = admission
 
-    def find(self, spec: Any) -> tuple[Model, Any]:
+    def find(self, spec: Any) -> tuple[LoadedModel, Any]:
         """The model that a ModelSpec asks for, and a ModelSpec that names its version."""
         if not spec.name:
             raise invalid("The request names no model in model_spec.")

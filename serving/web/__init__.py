@@ -2,12 +2,12 @@
 
 from functools import cache, partial
 
-from shelfsight.data.terminal import err, printable
-from shelfsight.data.workdir import Workdir
 from shelfsight.serving.client import ServerError
 from shelfsight.serving.connecting import connect
 from shelfsight.serving.hosting import HttpServer, address, listen, stop_signal
 from shelfsight.serving.web.app import create_app
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.terminal import err, printable
 
 THREADS = 8
 

@@ -9,11 +9,12 @@ from flask import Flask, Request, Response, abort, render_template, request, sen
 from werkzeug.exceptions import HTTPException
 
 from shelfsight.data.drawing import data_uri
-from shelfsight.data.errors import ShelfsightError
 from shelfsight.data.images import ImageError, ImageTooLarge, open_preview
-from shelfsight.data.workdir import Workdir
 from shelfsight.serving.client import Client, ServerBusy, ServerDown, ServerTimeout
 from shelfsight.serving.limits import MAX_PHOTO_BYTES, MEGABYTE
+from shelfsight.storage.version import ModelVersion
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.errors import ShelfsightError
 
 PREVIEW_SIDE = 1280
 TOO_LARGE = f"The file is larger than {MAX_PHOTO_BYTES // MEGABYTE} MB."
@@ -40,7 +41,7 @@ def create_app(client: Callable[[], Client], workdir: Workdir) -> Flask:
 
     def report_path(version: int) -> Path:
         folder = workdir.model_dir(client().name) / str(version)
-        return folder.absolute() / "assets.extra" / "report.html"
+        return ModelVersion(folder.absolute()).report_file
 
     @app.get("/")
     def page() -> str:

@@ -2,11 +2,11 @@ import json
 
 import pytest
 import tensorflow as tf
-from support import shelfsight
+from command_support import shelfsight
 from voc_support import labelled, snapshot, write
 
 from shelfsight.components.convert import convert_folder
-from shelfsight.data.errors import InputError
+from shelfsight.support.errors import InputError
 
 DATA = labelled("train/a", "train/b", "val/c") | {"val/lost.xml": None}
 

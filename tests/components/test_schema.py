@@ -8,7 +8,7 @@ from tfx_bsl.coders.example_coder import ExamplesToRecordBatchDecoder
 
 from shelfsight.components.anomaly_gate import AnomalyGate
 from shelfsight.components.schema import record_schema, statistics_schema
-from shelfsight.data.errors import InputError
+from shelfsight.support.errors import InputError
 
 BOX = {"xmin": 0.0, "ymin": 0.5, "xmax": 0.5, "ymax": 1.0, "label": 2, "label_text": b"can"}
 BOX |= {"difficult": 0, "truncated": 1}

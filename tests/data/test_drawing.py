@@ -7,7 +7,7 @@ from PIL import Image
 
 from shelfsight.data.annotation import Detection, LabelledObject
 from shelfsight.data.drawing import class_colour, data_uri, draw_boxes
-from shelfsight.data.fonts import split_by_font, text_mask
+from shelfsight.support.fonts import split_by_font, text_mask
 
 
 def test_the_outline_lies_on_the_box_of_a_copy():

@@ -1,5 +1,5 @@
 import pytest
-from support import built_once, shelfsight
+from command_support import built_once, shelfsight
 
 
 @pytest.fixture(scope="session")

@@ -9,13 +9,11 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
+from command_support import shelfsight
 from kfp_support import in_processes
 from kubernetes_support import Kubernetes
 from mysql_support import mariadb
-from support import shelfsight
 
-from shelfsight.data.errors import ShelfsightError
-from shelfsight.data.workdir import Workdir
 from shelfsight.kubeflow.cluster import Cluster
 from shelfsight.kubeflow.parameters import FIELDS
 from shelfsight.kubeflow.steps import launch_node, start_run
@@ -23,8 +21,10 @@ from shelfsight.pipeline.history import list_runs
 from shelfsight.pipeline.lineage import read_lineage
 from shelfsight.pipeline.lock import is_locked, run_lock
 from shelfsight.pipeline.prune import prune_workdir
-from shelfsight.pipeline.rollback import roll_back
 from shelfsight.storage.paths import place
+from shelfsight.storage.rollback import roll_back
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.errors import ShelfsightError
 from shelfsight.trainer_module.weights import imagenet
 
 pytestmark = pytest.mark.xdist_group("bucket")

@@ -12,11 +12,11 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
+from command_support import shelfsight
 from kfp_support import Package, in_processes, make_volume, run_locally, score_on_beam
 from kubernetes_support import Kubernetes
 from lxml import etree
 from mysql_support import mariadb
-from support import shelfsight
 
 from shelfsight.kubeflow.package import compile_package
 from shelfsight.kubeflow.steps import launch_node, start_run

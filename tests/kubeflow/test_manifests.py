@@ -5,8 +5,8 @@ import pytest
 import yaml
 from kubernetes_support import ROOT, schema_errors
 
-from shelfsight.data.workdir import Workdir
 from shelfsight.kubeflow.cluster import Cluster
+from shelfsight.storage.workdir import Workdir
 
 MANIFESTS = sorted((ROOT / "kubeflow/manifests").glob("*.yaml"))
 OBJECTS = {item["kind"]: item for f in MANIFESTS for item in yaml.safe_load_all(f.read_text())}

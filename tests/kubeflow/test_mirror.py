@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from shelfsight.data.errors import InputError
 from shelfsight.kubeflow.mirror import mirror
+from shelfsight.support.errors import InputError
 
 
 def contents(folder):

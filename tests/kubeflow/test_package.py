@@ -6,9 +6,9 @@ import pytest
 from kfp_support import Package
 
 from shelfsight.components.gate import DEFAULT_MIN_MAP
-from shelfsight.data.errors import InputError
 from shelfsight.kubeflow.package import compile_package
 from shelfsight.kubeflow.parameters import run_flags
+from shelfsight.support.errors import InputError
 
 
 @pytest.fixture

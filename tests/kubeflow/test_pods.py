@@ -11,9 +11,9 @@ import pytest
 import yaml
 from kubernetes_support import Kubernetes, schema_errors
 
-from shelfsight.data.errors import ShelfsightError
 from shelfsight.kubeflow import pods
 from shelfsight.kubeflow.cluster import Cluster
+from shelfsight.support.errors import ShelfsightError
 from shelfsight.trainer_module.job import Job
 from shelfsight.trainer_module.options import TrainingOptions
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 from kfp_support import in_processes, make_volume
 
-from shelfsight.data.workdir import Workdir
 from shelfsight.kubeflow.cluster import Cluster
 from shelfsight.kubeflow.parameters import FIELDS
 from shelfsight.kubeflow.plan import Plan
 from shelfsight.kubeflow.steps import launch_node, start_run
 from shelfsight.pipeline.history import list_runs
 from shelfsight.pipeline.lock import run_lock
+from shelfsight.storage.workdir import Workdir
 
 pytestmark = pytest.mark.xdist_group("kubeflow")
 

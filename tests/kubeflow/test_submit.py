@@ -9,13 +9,13 @@ from pathlib import Path
 
 import kfp_server_api as api
 import pytest
+from command_support import shelfsight
 from flask import Flask, abort, redirect, request
 from kfp_support import Package
 from kubernetes_support import serving
-from support import shelfsight
 
-from shelfsight.data.errors import InputError, ShelfsightError
 from shelfsight.kubeflow import submit
+from shelfsight.support.errors import InputError, ShelfsightError
 
 KINDS = {"STRING": str, "NUMBER_INTEGER": int, "NUMBER_DOUBLE": float, "STRUCT": dict}
 

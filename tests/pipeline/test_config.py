@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from shelfsight.data.errors import InputError
 from shelfsight.pipeline.beam_args import component_beam_args
 from shelfsight.pipeline.config import load_config
 from shelfsight.pipeline.names import SAFE_NAME, default_name
+from shelfsight.support.errors import InputError
 
 
 @pytest.fixture

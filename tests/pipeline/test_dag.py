@@ -9,12 +9,12 @@ from scripted_model import photo
 from tfx.proto.orchestration.pipeline_pb2 import IntermediateDeploymentConfig
 from tfx_bsl.tfxio.tf_example_record import TFExampleRecord
 
-from shelfsight.data import digests
-from shelfsight.data.errors import InputError
 from shelfsight.data.voc import read_dataset
 from shelfsight.pipeline.config import load_config
 from shelfsight.pipeline.dag import compile_run
 from shelfsight.pipeline.library_patches import prepare_process
+from shelfsight.support import digests
+from shelfsight.support.errors import InputError
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def test_only_the_pusher_is_never_cached_and_compiling_writes_nothing(compiled, 
 def test_an_edited_image(compiled, shop):
     before = compiled()
     (shop / "train/1.png").write_bytes(photo(99))
-    assert changed(before, compiled()) == {"VocExampleGen", "Pusher"}
+    assert changed(before, compiled()) == {"VocExampleGen", "Trainer", "Pusher"}
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_an_edited_option(compiled, flags, components):
         ("components/schema.py", {"SchemaGen"}),
         ("transforms/preprocessing.py", {"Transform", "Trainer"}),
         ("trainer_module/export.py", {"Trainer"}),
-        ("data/scoring/voc.py", {"Evaluator"}),
+        ("evaluation/scoring/voc.py", {"Evaluator"}),
         ("components/report/page.py", {"Report"}),
         ("cli.py", set()),
     ],

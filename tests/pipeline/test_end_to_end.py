@@ -20,10 +20,10 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
+from command_support import COMMAND, built_once, shelfsight
 from serving_support import serving
-from support import COMMAND, built_once, shelfsight
 
-from shelfsight.data.digests import file_digest
+from shelfsight.support.digests import file_digest
 from shelfsight.trainer_module.weights import imagenet
 
 pytestmark = pytest.mark.xdist_group("story")
@@ -215,11 +215,6 @@ def test_kill_9_in_training_resumes(killed_in_training, killed_in_the_push):
     assert "Transform" not in executed(killed_in_the_push.recorded)
     assert "Resuming from the checkpoint" in killed_in_the_push.stderr
     assert re.search(r"\n  step 12/12, loss \d\.\d+\nTrainer +\d", killed_in_the_push.stderr)
-
-
-def test_the_worker_builds_its_graphs_before_the_trainer_starts(killed_in_training, story, refused):
-    log = story.work / "runs/shop" / killed_in_training.recorded["run_id"] / "run.log"
-    assert "Graphs were built ahead: True" in log.read_text()
 
 
 def test_kill_9_in_the_push_shows_no_half_version(killed_in_the_push, finished):

@@ -3,13 +3,13 @@ import json
 import shutil
 
 import pytest
+from command_support import shelfsight
 from scripted_model import photo, write_folder, write_model
-from support import shelfsight
 
 from shelfsight.data.annotation import Detection, LabelledObject
-from shelfsight.data.errors import InputError, ShelfsightError
-from shelfsight.data.workdir import Workdir
 from shelfsight.pipeline.evaluate import evaluate_folder, print_evaluation
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.errors import InputError, ShelfsightError
 
 pytestmark = pytest.mark.xdist_group("evaluate")
 

@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from shelfsight.data.errors import InputError, ShelfsightError
 from shelfsight.pipeline.config import load_config
 from shelfsight.pipeline.failures import explain
+from shelfsight.support.errors import InputError, ShelfsightError
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def config(tmp_path):
 def test_our_error_is_found_in_the_traceback_of_a_beam_worker_process(config):
     remote = RuntimeError(
         'Traceback (most recent call last):\n  File "common.py", line 1\n'
-        "shelfsight.data.errors.InputError: a.jpg changed. [while running 'WriteShards']\n"
+        "shelfsight.support.errors.InputError: a.jpg changed. [while running 'WriteShards']\n"
     )
     failure = explain(remote, config, "VocExampleGen")
     assert (type(failure), str(failure)) == (InputError, "a.jpg changed.")

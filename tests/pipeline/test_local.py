@@ -10,20 +10,20 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from command_support import built_once, shelfsight
 from pipeline_support import STEPS, executed, scripted_run, write_shop
-from support import built_once, shelfsight
 
 from shelfsight.components import schema
-from shelfsight.data.digests import file_digest
-from shelfsight.data.errors import InputError, ShelfsightError
 from shelfsight.data.voc import read_dataset
-from shelfsight.data.workdir import Workdir
 from shelfsight.pipeline.console import print_result
 from shelfsight.pipeline.history import list_runs
 from shelfsight.pipeline.lineage import read_lineage
 from shelfsight.pipeline.lock import run_lock
 from shelfsight.pipeline.prune import prune_workdir
-from shelfsight.pipeline.rollback import roll_back
+from shelfsight.storage.rollback import roll_back
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.digests import file_digest
+from shelfsight.support.errors import InputError, ShelfsightError
 from shelfsight.trainer_module.weights import imagenet
 
 pytestmark = pytest.mark.xdist_group("two versions")

@@ -7,10 +7,10 @@ import pytest
 from mysql_support import mariadb
 from pipeline_support import scripted_run, write_shop
 
-from shelfsight.data.errors import InputError, ShelfsightError
-from shelfsight.data.workdir import Workdir
 from shelfsight.pipeline.history import list_runs
 from shelfsight.pipeline.store import connection_config
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.errors import InputError, ShelfsightError
 
 URL, PASSWORD = "SHELFSIGHT_METADATA_URL", "SHELFSIGHT_METADATA_PASSWORD"
 

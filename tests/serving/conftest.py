@@ -2,8 +2,8 @@ import os
 from types import SimpleNamespace
 
 import pytest
+from command_support import built_once
 from serving_support import dead_address, export_tiny_model, push, running, serving
-from support import built_once
 
 
 @pytest.fixture(scope="session")

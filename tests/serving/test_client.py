@@ -11,9 +11,7 @@ from PIL import Image
 from serving_support import DEADLINE, FOUND, RED_BOX, dead_address, photo
 
 from shelfsight.data.annotation import Detection
-from shelfsight.data.errors import InputError
 from shelfsight.data.images import ImageError
-from shelfsight.data.workdir import Workdir
 from shelfsight.serving.client import (
     Client,
     Prediction,
@@ -23,6 +21,8 @@ from shelfsight.serving.client import (
     UnknownModel,
 )
 from shelfsight.serving.connecting import connect
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.errors import InputError
 
 pytestmark = pytest.mark.xdist_group("tiny_server")
 

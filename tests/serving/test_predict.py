@@ -3,13 +3,13 @@ import os
 from pathlib import Path
 
 import pytest
+from command_support import shelfsight
 from PIL import Image
 from serving_support import FOUND, dead_address, photo
-from support import shelfsight
 
-from shelfsight.data.errors import InputError
-from shelfsight.data.workdir import Workdir
 from shelfsight.serving.predict import predict_files, print_predictions
+from shelfsight.storage.workdir import Workdir
+from shelfsight.support.errors import InputError
 
 pytestmark = pytest.mark.xdist_group("tiny_server")
 

@@ -14,6 +14,7 @@ import grpc
 import psutil
 import pytest
 import requests
+from command_support import shelfsight
 from grpc import StatusCode
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from serving_support import (
@@ -25,7 +26,6 @@ from serving_support import (
     serving,
     wait_until,
 )
-from support import shelfsight
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from shelfsight.serving.client import Client, ServerBusy, UnknownModel

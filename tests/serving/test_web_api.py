@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 import requests
+from command_support import shelfsight
 from PIL import Image
 from serving_support import DEADLINE, FOUND, photo, running, wait_until
-from support import shelfsight
 
 from shelfsight.serving.limits import MAX_PHOTO_BYTES
 

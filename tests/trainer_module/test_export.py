@@ -11,7 +11,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis import prediction_log_pb2
 
 from shelfsight.data.voc import read_dataset
-from shelfsight.serving.server.model import Model
+from shelfsight.serving.runtime.model import LoadedModel
 from shelfsight.trainer_module.boxes import iou
 
 # Ops of TensorFlow's own registry that stock TF Serving can't run, or not on every processor.
@@ -121,7 +121,7 @@ def test_the_embedded_server_answers_from_litert_as_tensorflow_does(
     detect, dataset, exported_model
 ):
     files = [(dataset.root / image.file).read_bytes() for image in dataset.images[:3]]
-    model, expected = Model(exported_model), detect(*files)
+    model, expected = LoadedModel(exported_model), detect(*files)
     assert model.lite_network and "stage_decode" not in model.signatures
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(model.run, [predict_request("any", files)] * 8))

@@ -10,14 +10,17 @@ import psutil
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorflow import make_ndarray
-from training_support import record, trainer_arguments, write_records, write_split
+from training_support import trainer_arguments, write_records
 
-from shelfsight.data.errors import ShelfsightError
+from shelfsight.data.annotation import Dataset, LabelledImage, LabelledObject
+from shelfsight.support.errors import ShelfsightError
 from shelfsight.trainer_module import worker
+from shelfsight.trainer_module.config import trainer_config
 from shelfsight.trainer_module.job import Job
+from shelfsight.trainer_module.options import TrainingOptions
 from shelfsight.trainer_module.processes import local_workers, rehearsing_worker
 from shelfsight.trainer_module.run import describe_job, run_fn, run_job
-from shelfsight.trainer_module.weights.trained import IN_SAVED_MODEL, TrainedWeights
+from shelfsight.trainer_module.weights.trained import TrainedWeights
 
 SMALL = {"input_size": 64, "batch_size": 4}
 PARENT = """
@@ -78,28 +81,30 @@ def test_after_kill_9_it_resumes_to_the_model_of_an_unbroken_run(training, tmp_p
     assert caplog.records[1].progress["step"] > 20
     assert caplog.records[-1].progress["step"] == job.steps
     assert len(list(job.checkpoint_dir.iterdir())) == 5
-    resumed, expected = (TrainedWeights.load(j.model_dir / IN_SAVED_MODEL) for j in (job, unbroken))
+    resumed, expected = (
+        TrainedWeights.load(j.model_dir / "assets.extra/weights.npz") for j in (job, unbroken)
+    )
     for name, array in expected.arrays.items():
         assert np.array_equal(resumed.arrays[name], array), name
     assert json.loads((job.log_dir / "history.json").read_text())["steps"][:3] == [1, 10, 20]
 
 
-def test_other_data_options_code_or_weights_have_other_checkpoints(tmp_path):
-    def folder(grey=0, top=0.1, name="a", config=None, **options):
-        image = np.full((64, 64, 3), grey, np.uint8)
-        for split in ("train", "eval"):
-            write_split(tmp_path / split, [record(image, [(top, 0, 1, 1)], [1], [name])])
-        arguments = trainer_arguments(tmp_path, tmp_path, **options)
-        arguments.custom_config |= config or {}
-        return describe_job(arguments).checkpoint_dir
+def test_other_data_options_code_or_weights_have_other_checkpoints(tmp_path, monkeypatch):
+    def folder(sha256="1", top=1, name="a", split="eval", **options):
+        labelled = LabelledImage(
+            "a", "train", 9, 9, (LabelledObject(name, (0, top, 9, 9)),), sha256
+        )
+        images = (labelled, LabelledImage("b", split, 9, 9, (), "3"))
+        config = trainer_config(TrainingOptions(**options), Dataset(tmp_path, images, ()), tmp_path)
+        return config["checkpoint_dir"]
 
-    changed = [
-        *(folder(grey=1), folder(top=0.2), folder(name="b"), folder(steps=5), folder(flip=False)),
-        folder(config={"code": "edited"}),
-        folder(config={"weights": {"file": "other", "sha256": "other"}}),
-    ]
+    folders = [folder(), folder(sha256="2"), folder(top=2), folder(name="b"), folder(split="train")]
+    folders += [folder(steps=5), folder(flip=False)]
     assert folder() == folder(checkpoint_seconds=5)
-    assert len({folder(), *changed}) == 8
+    for digest in ("source_digest", "file_digest"):
+        monkeypatch.setattr(f"shelfsight.trainer_module.config.{digest}", lambda *_: "other")
+        folders.append(folder())
+    assert len(set(folders)) == 9
 
 
 def test_two_workers_train_together_and_one_dying_ends_both(records, tmp_path):
@@ -133,7 +138,9 @@ def test_a_rehearsal_for_another_job_is_set_aside(records, tmp_path):
     job = describe_job(trainer_arguments(records, tmp_path, steps=1, **SMALL))
     with rehearsing_worker(job.plan.model_copy(update={"classes": ["other"]})):
         run_job(job, local_workers)
-    biases = TrainedWeights.load(job.model_dir / IN_SAVED_MODEL).arrays["classes.wide.bias"]
+    biases = TrainedWeights.load(job.model_dir / "assets.extra/weights.npz").arrays[
+        "classes.wide.bias"
+    ]
     assert len(biases) == 1 + len(job.classes) > 2
 
 

@@ -1,14 +1,11 @@
 """Reading the records that Transform wrote."""
 
-import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import tensorflow as tf
 
 from shelfsight.data import record_keys as keys
-from shelfsight.data.errors import InputError
 from shelfsight.transforms.preprocessing import PIXELS
 
 _CORNERS = (keys.YMIN, keys.XMIN, keys.YMAX, keys.XMAX)
@@ -30,13 +27,6 @@ class Record(NamedTuple):
     names: tf.Tensor
     difficult: tf.Tensor
     original_size: tf.Tensor  # Height and width.
-
-
-@dataclass(frozen=True)
-class Survey:
-    classes: list[str]
-    train_images: int
-    digest: str  # Of the training records' content, in any order.
 
 
 @tf.autograph.experimental.do_not_convert
@@ -65,17 +55,3 @@ def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
 
 def parsed(files: list[str]) -> Iterator[Record]:
     return untuned(read(files).map(parse)).as_numpy_iterator()
-
-
-def survey(train_files: list[str], eval_files: list[str]) -> Survey:
-    names: dict[int, bytes] = {}
-    digests = []
-    for record in parsed(train_files):
-        names.update(zip(record.labels, record.names, strict=True))
-        digests.append(hashlib.sha256(b"".join(part.tobytes() for part in record[:3])).digest())
-    if not names:
-        raise InputError("The training images have no box.")
-    for record in parsed(eval_files):
-        names.update(zip(record.labels, record.names, strict=True))
-    classes = [names[label].decode() for label in range(1, len(names) + 1)]
-    return Survey(classes, len(digests), hashlib.sha256(b"".join(sorted(digests))).hexdigest())

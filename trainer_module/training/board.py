@@ -10,7 +10,7 @@ from PIL import Image
 
 from shelfsight.data.annotation import Box, Detection, LabelledObject
 from shelfsight.data.drawing import draw_boxes
-from shelfsight.data.scoring import Scoreboard
+from shelfsight.evaluation.scoring import Scoreboard
 from shelfsight.trainer_module.detectors.detector import Truth
 from shelfsight.trainer_module.detectors.suppression import Detections
 from shelfsight.trainer_module.inputs import records

@@ -3,7 +3,7 @@
 import math
 from functools import partial
 
-from shelfsight.data.errors import ShelfsightError
+from shelfsight.support.errors import ShelfsightError
 from shelfsight.trainer_module.inputs.batches import training_batches
 from shelfsight.trainer_module.job import Job
 from shelfsight.trainer_module.training import checkpoints, schedule

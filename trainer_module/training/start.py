@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from shelfsight.data.errors import InputError
+from shelfsight.support.errors import InputError
 from shelfsight.trainer_module.detectors import DETECTORS
 from shelfsight.trainer_module.detectors.convolution import LayerSource
 from shelfsight.trainer_module.detectors.detector import Detector

@@ -8,8 +8,8 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file
 
-from shelfsight.data.errors import InputError, ShelfsightError
 from shelfsight.storage.files import readable_on_disk
+from shelfsight.support.errors import InputError, ShelfsightError
 
 Arrays = dict[str, np.ndarray]
 """`LAYER.kernel` as [height, width, in, out], and `LAYER.bias`."""

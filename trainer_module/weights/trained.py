@@ -7,10 +7,10 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from shelfsight.data.errors import InputError
+from shelfsight.storage.version import ModelVersion
+from shelfsight.support.errors import InputError
 from shelfsight.trainer_module.weights.imagenet import Arrays
 
-IN_SAVED_MODEL = "assets.extra/weights.npz"
 CLASS_LAYERS = "classes."
 """Layers named so have, for each default box of a cell, one output and then one per class."""
 
@@ -55,7 +55,7 @@ class TrainedWeights:
 
 def locate(model: str, source: Path) -> Path:
     """The weights file of a pushed version's folder or a checkpoint, if it suits `model`."""
-    file = source / IN_SAVED_MODEL if source.is_dir() else source
+    file = ModelVersion(source).weights_file if source.is_dir() else source
     try:
         found = TrainedWeights.load(file).model
     except (OSError, ValueError, KeyError, EOFError, TypeError, BadZipFile) as error:

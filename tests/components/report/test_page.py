@@ -14,8 +14,8 @@ from shelfsight.components.report.photos import Photo
 from shelfsight.components.report.summary import Facts, Served, summarize
 from shelfsight.data.annotation import Dataset, Detection, LabelledImage, LabelledObject, Problem
 from shelfsight.data.drawing import data_uri
-from shelfsight.data.scoring import Scoreboard
-from shelfsight.data.scoring.findings import describe_baseline, describe_model
+from shelfsight.evaluation.scoring import Scoreboard
+from shelfsight.evaluation.scoring.findings import describe_baseline, describe_model
 
 pytestmark = pytest.mark.xdist_group("report_page")
 

@@ -8,16 +8,16 @@ import subprocess
 
 import lxml.html
 import pytest
+from command_support import shelfsight
 from PIL import Image
-from support import shelfsight
 from voc_support import encode, labelled, png_claiming, snapshot, tag, turned, write, xml
 
 from shelfsight.cli import main
 from shelfsight.data.check import check_folder
 from shelfsight.data.check.report import GALLERY_IMAGES, choose_gallery, render_report
 from shelfsight.data.drawing import class_colour
-from shelfsight.data.errors import InputError
 from shelfsight.data.voc import read_dataset
+from shelfsight.support.errors import InputError
 
 GOOD = labelled("train/a", "train/b", "val/c") | {"train/b.xml": xml(tag() + tag("[b]鞋子"))}
 

@@ -17,8 +17,8 @@ from voc_support import (
 )
 
 from shelfsight.data.annotation import LabelledObject
-from shelfsight.data.errors import InputError
 from shelfsight.data.voc import read_dataset, require_readable, require_trainable
+from shelfsight.support.errors import InputError
 
 
 @pytest.mark.parametrize("require", [require_readable, require_trainable])

@@ -2,8 +2,8 @@ import pytest
 from PIL import ImageEnhance, ImageOps
 from voc_support import encode, file_problems, labelled, messages, scene, tag, write, xml
 
-from shelfsight.data.errors import InputError
 from shelfsight.data.voc import read_dataset, require_readable, require_trainable
+from shelfsight.support.errors import InputError
 
 
 def splits(dataset):

@@ -1,14 +1,11 @@
 from types import SimpleNamespace
 
 import numpy as np
-import pytest
 import tensorflow as tf
 from training_support import record, write_split
 
-from shelfsight.data.errors import InputError
 from shelfsight.trainer_module.detectors import DETECTORS
 from shelfsight.trainer_module.inputs.batches import blank_batches, training_batches
-from shelfsight.trainer_module.inputs.records import survey
 from shelfsight.trainer_module.options import TrainingOptions
 
 BOX = [(0.2, 0.2, 0.8, 0.8)]
@@ -64,15 +61,3 @@ def test_the_last_fifth_of_the_steps_sees_whole_photos(tmp_path):
     batches = training_batches(job, STYLE, 0, tf.distribute.InputContext()).take(10)
     whole = [np.allclose(truth.boxes[:, 0], BOX, atol=1e-6) for _, truth in batches]
     assert whole == [False] * 8 + [True] * 2
-
-
-def test_the_survey_finds_classes_that_only_the_eval_split_has(tmp_path):
-    names = ["a", "b", "茶"]
-    train = files(tmp_path / "t", [record(grey(0), BOX * 2, [1, 3], names), record(grey(1))])
-    found = survey(train, files(tmp_path / "e", [record(grey(0), BOX, [2], names)]))
-    assert (found.classes, found.train_images) == (names, 2)
-
-
-def test_training_on_no_box_is_refused(tmp_path):
-    with pytest.raises(InputError, match="no box"):
-        survey(files(tmp_path, [record(grey(0))]), [])

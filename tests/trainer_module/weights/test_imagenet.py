@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from safetensors.numpy import save_file
 
-from shelfsight.data.errors import InputError, ShelfsightError
+from shelfsight.support.errors import InputError, ShelfsightError
 from shelfsight.trainer_module.detectors.convolution import LayerSource
 from shelfsight.trainer_module.detectors.mobilenet import MobileNet
 from shelfsight.trainer_module.detectors.ssd_vgg_300 import SsdVgg300

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from shelfsight.data.errors import InputError
+from shelfsight.support.errors import InputError
 from shelfsight.trainer_module.options import TrainingOptions
 from shelfsight.trainer_module.training.start import starting_detector
 from shelfsight.trainer_module.weights.trained import TrainedWeights, locate

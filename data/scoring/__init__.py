@@ -1,5 +1,0 @@
-"""Average precision and the mistakes behind it, in NumPy alone."""
-
-from shelfsight.data.scoring.scoreboard import Scoreboard
-
-__all__ = ["Scoreboard"]

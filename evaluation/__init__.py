@@ -1,0 +1,1 @@
+"""Judges a model: scoring, the gate and the report. Imports no TensorFlow."""

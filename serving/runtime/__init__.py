@@ -1,0 +1,1 @@
+"""A version, loaded and ready to answer. Knows no gRPC or HTTP."""

@@ -1,0 +1,64 @@
+"""The files of an exported or pushed model. No other module spells their names."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+# These signatures split `serving_default`, so that LiteRT can run the middle part.
+DECODE = "stage_decode"  # From `image_bytes` to `pixels`.
+NETWORK = "stage_network"  # From `pixels` to the `boxes` and `scores` of every candidate.
+SUPPRESS = "stage_suppress"  # From those to the outputs of `serving_default`.
+STAGES = (DECODE, NETWORK, SUPPRESS)
+DEFAULT_SIGNATURE = "serving_default"
+
+
+@dataclass(frozen=True)
+class Origin:
+    recipe: str | None = None
+    baseline: int | None = None  # The version that the gate compared it with.
+
+
+class _File:
+    """An attribute that gives a path under the version's folder."""
+
+    def __init__(self, relative: str) -> None:
+        self._relative = relative
+
+    def __get__(self, version: "ModelVersion", owner: type) -> Path:
+        return version.folder / self._relative
+
+
+@dataclass(frozen=True)
+class ModelVersion:
+    folder: Path
+
+    # The Trainer writes these.
+    graph_file = _File("saved_model.pb")
+    variables_index = _File("variables/variables.index")
+    classes_file = _File("assets/classes.txt")
+    threshold_file = _File("assets/score_threshold.txt")
+    lite_network_file = _File("assets.extra/network.tflite")  # Its output joins boxes and scores.
+    weights_file = _File("assets.extra/weights.npz")
+    settings_file = _File("assets.extra/model.json")
+    warmup_file = _File("assets.extra/tf_serving_warmup_requests")
+    # The push adds these.
+    report_file = _File("assets.extra/report.html")
+    evaluation_file = _File("assets.extra/evaluation.json")
+    training_images_file = _File("assets.extra/training_images.txt")
+    origin_file = _File("assets.extra/origin.json")
+
+    def classes(self) -> tuple[str, ...]:
+        """Label n is the nth. Split as bytes, since text also breaks at characters of a name."""
+        return tuple(line.decode() for line in self.classes_file.read_bytes().splitlines())
+
+    def training_images(self) -> frozenset[str]:
+        """The SHA-256 of each photo that it, or a model that it started from, trained on."""
+        file = self.training_images_file
+        return frozenset(file.read_text().split() if file.exists() else ())
+
+    def origin(self) -> Origin:
+        file = self.origin_file
+        return Origin(**json.loads(file.read_bytes())) if file.exists() else Origin()
+
+    def write_origin(self, origin: Origin) -> None:
+        self.origin_file.write_text(json.dumps(asdict(origin)))
