@@ -1,33 +1,43 @@
-"""Loads a model as the server does and sends it a request, in a process that knows nothing else.
+"""Loads a version as the server does and sends it a request, in a process that knows nothing else.
 
 The pipeline's process has registered ops and loaded modules that a model server lacks.
 """
 
-import json
+import io
 import subprocess
-from contextlib import AbstractContextManager
+import sys
 from pathlib import Path
 
+from PIL import Image
+
 from shelfsight.support.errors import ShelfsightError
-from shelfsight.support.processes import helper
 
 TIME_LIMIT_SECONDS = 900
 
 
-def checker() -> AbstractContextManager[subprocess.Popen]:
-    return helper("shelfsight.serving.runtime.trial_request", stdout=subprocess.PIPE)
+def check_in_fresh_process(folder: Path, image: bytes | None = None) -> None:
+    """Asks about `image`, or else a generated picture. An error's message is the cause alone."""
+    try:
+        done = subprocess.run(
+            [sys.executable, "-m", "shelfsight.serving.runtime.trial_request", str(folder)],
+            input=_gradient() if image is None else image,
+            capture_output=True,
+            timeout=TIME_LIMIT_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise ShelfsightError(f"no answer in {TIME_LIMIT_SECONDS} s") from None
+    if done.returncode:
+        # After a crash in native code, the last words on standard error are all that there is.
+        said = (done.stdout.strip() or done.stderr.strip()).decode(errors="replace")
+        cause = said.rpartition("\n")[2]
+        raise ShelfsightError(
+            cause
+            if done.returncode == 1
+            else f"its process ended with status {done.returncode}: {cause}"
+        )
 
 
-def check_in_fresh_process(saved_model: Path, examples: Path) -> None:
-    """Asks about the first eval image of the `examples` artifact."""
-    order = json.dumps([str(saved_model.absolute()), str(examples.absolute())]).encode()
-    with checker() as process:
-        try:
-            output, _ = process.communicate(order, TIME_LIMIT_SECONDS)
-        except subprocess.TimeoutExpired:
-            problem = f"no answer in {TIME_LIMIT_SECONDS} s"
-        else:
-            if process.returncode == 0:
-                return
-            problem = output.decode(errors="replace").strip() or f"exit status {process.returncode}"
-    raise ShelfsightError(f"The model failed its test request, so it was not pushed: {problem}")
+def _gradient() -> bytes:
+    file = io.BytesIO()
+    Image.radial_gradient("L").convert("RGB").save(file, "JPEG")
+    return file.getvalue()

@@ -5,45 +5,59 @@ import tensorflow as tf
 from scripted_model import photo, write_model
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
+from shelfsight.serving.runtime import trial_request
 from shelfsight.serving.runtime.check import check_in_fresh_process
+from shelfsight.storage.paths import place
 from shelfsight.support.errors import ShelfsightError
-from shelfsight.trainer_module.weights.trained import TrainedWeights
 
 
 @pytest.fixture
-def examples(tmp_path):
-    (tmp_path / "examples/Split-eval").mkdir(parents=True)
-    example = tf.train.Example()
-    example.features.feature["image/encoded"].bytes_list.value.append(photo(0))
-    with tf.io.TFRecordWriter(str(tmp_path / "examples/Split-eval/0.gz"), "GZIP") as writer:
-        writer.write(example.SerializeToString())
-    return tmp_path / "examples"
-
-
-def test_a_litert_network_with_other_answers_is_stopped(exported_model, examples, tmp_path):
+def with_wrong_litert(exported_model, tmp_path):
+    """The LiteRT file is that of a network that gives one value throughout."""
     model = shutil.copytree(exported_model, tmp_path / "model")
     file = model / "assets.extra/network.tflite"
-    bias = TrainedWeights.load(model / "assets.extra/weights.npz").arrays["stride32.offsets.bias"]
-    assert bias.tobytes() in file.read_bytes()
-    file.write_bytes(file.read_bytes().replace(bias.tobytes(), (bias + 0.1).tobytes()))
-    with pytest.raises(ShelfsightError, match="LiteRT and TensorFlow give different boxes"):
-        check_in_fresh_process(model, examples)
+    interpreter = tf.lite.Interpreter(str(file))
+    [source], [result] = interpreter.get_input_details(), interpreter.get_output_details()
+
+    @tf.function(input_signature=[tf.TensorSpec(source["shape"], tf.float32)], autograph=False)
+    def network(pixels):
+        return tf.zeros(result["shape"]) + tf.reduce_min(pixels) / 255
+
+    traced = [network.get_concrete_function()]
+    file.write_bytes(tf.lite.TFLiteConverter.from_concrete_functions(traced, network).convert())
+    return model
 
 
-def test_a_model_that_stock_serving_would_answer_otherwise_is_stopped(
-    exported_model, examples, tmp_path
+def test_a_sound_version_passes_by_its_url_with_no_image_given(exported_model):
+    assert check_in_fresh_process(place(f"file://{exported_model}")) is None
+
+
+def test_a_damaged_version_gives_one_line_of_cause(tiny_model, tmp_path):
+    model = shutil.copytree(tiny_model, tmp_path / "model")
+    (model / "saved_model.pb").unlink()
+    with pytest.raises(ShelfsightError, match=r"\ASavedModel file does not exist.*\Z"):
+        check_in_fresh_process(model)
+
+
+def test_a_litert_network_with_other_answers_is_stopped_also_beside_a_gpu(
+    with_wrong_litert, monkeypatch
 ):
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: [kind])
+    with pytest.raises(ValueError, match="LiteRT and TensorFlow give different boxes"):
+        trial_request.ask(with_wrong_litert, photo(0))
+
+
+def test_a_model_that_stock_serving_would_answer_otherwise_is_stopped(exported_model, tmp_path):
     file = shutil.copytree(exported_model, tmp_path / "model") / "saved_model.pb"
     saved = SavedModel.FromString(file.read_bytes())
     outputs = saved.meta_graphs[0].signature_def["serving_default"].outputs
     outputs["detection_scores"].CopyFrom(outputs["score_threshold"])
     file.write_bytes(saved.SerializeToString())
     with pytest.raises(ShelfsightError, match="LiteRT and TensorFlow give different detections"):
-        check_in_fresh_process(file.parent, examples)
+        check_in_fresh_process(file.parent, photo(0))
 
 
-def test_a_model_that_works_only_in_the_process_that_made_it_is_stopped(examples, tmp_path):
-    """The end-to-end test has a model pass this check."""
+def test_a_model_that_works_only_in_the_process_that_made_it_is_stopped(tmp_path):
     good = tf.saved_model.load(str(write_model(tmp_path / "model", ["can"], {photo(0): []})))
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
@@ -55,5 +69,5 @@ def test_a_model_that_works_only_in_the_process_that_made_it_is_stopped(examples
     loaded_here = tf.saved_model.load(str(tmp_path / "model")).signatures["serving_default"]
     assert loaded_here(image_bytes=tf.constant([photo(0)]))["num_detections"] == [0]
 
-    with pytest.raises(ShelfsightError, match="failed its test request.*pyfunc"):
-        check_in_fresh_process(tmp_path / "model", examples)
+    with pytest.raises(ShelfsightError, match="pyfunc"):
+        check_in_fresh_process(tmp_path / "model", photo(0))
