@@ -90,8 +90,8 @@ def test_editing_the_metric_changes_the_cache_key(monkeypatch):
     arguments = (*channels, None, 0.3, 0.02)
     before = create_evaluator(*arguments).exec_properties
     assert create_evaluator(*arguments).exec_properties == before
-    real = digests.file_digest
-    monkeypatch.setattr(digests, "file_digest", lambda f: "x" if f.name == "coco.py" else real(f))
+    real = digests.code_digest
+    monkeypatch.setattr(digests, "code_digest", lambda f: "x" if f.name == "coco.py" else real(f))
     assert create_evaluator(*arguments).exec_properties != before
 
 

@@ -75,9 +75,9 @@ def test_an_edited_option(compiled, flags, components):
     ],
 )
 def test_edited_code(compiled, monkeypatch, file, components):
-    before, real, edited = compiled(), digests.file_digest, digests.PACKAGE_ROOT / file
+    before, real, edited = compiled(), digests.code_digest, digests.PACKAGE_ROOT / file
     monkeypatch.setattr(
-        digests, "file_digest", lambda path: "new" if path == edited else real(path)
+        digests, "code_digest", lambda path: "new" if path == edited else real(path)
     )
     assert changed(before, compiled()) == components | {"Pusher"}
 
