@@ -43,9 +43,9 @@ def on_disk(workdir: Path) -> Path:
 
 def anywhere(workdir: Path) -> Workdir:
     if in_bucket(root := place(workdir)):
-        from shelfsight.support.logs import log_to
+        from shelfsight.support.logs import command_log
 
-        with log_to(Path(os.devnull)):
+        with command_log("bucket"):
             import tensorflow  # noqa: F401  Buckets need it, and its import is noisy.
     return Workdir(root)
 

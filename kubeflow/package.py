@@ -3,7 +3,6 @@
 TFX's own Kubeflow runner writes a package for Vertex AI, which open-source KFP does not run.
 """
 
-import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -20,7 +19,7 @@ from shelfsight.kubeflow.parameters import DEFAULTS, given_parameters
 from shelfsight.pipeline.config import load_config
 from shelfsight.storage.mysql import PASSWORD_VARIABLE, URL_VARIABLE
 from shelfsight.support.errors import InputError
-from shelfsight.support.logs import log_to
+from shelfsight.support.logs import command_log
 
 PIPELINE_NAME = "shelfsight"
 SUFFIXES = (".yaml", ".yml")
@@ -48,7 +47,7 @@ def compile_package(output: Path, config_file: Path | None, flags: dict[str, Any
 
 def _upstream_nodes() -> dict[str, list[str]]:
     """The edges of the DAG, in an order to run it in. Data and weights have no part in them."""
-    with log_to(Path(os.devnull)):
+    with command_log("kubeflow"):
         from shelfsight.pipeline.dag import create_pipeline
 
         config = load_config(Path(), Path(), None, {})

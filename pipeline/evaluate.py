@@ -1,6 +1,5 @@
 """`shelfsight evaluate`: scores a pushed version on any labelled folder, with no server."""
 
-import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,7 +17,7 @@ from shelfsight.evaluation.scoring.findings import describe_scores
 from shelfsight.storage.version import ModelVersion
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError, ShelfsightError
-from shelfsight.support.logs import log_to
+from shelfsight.support.logs import command_log
 from shelfsight.support.phrases import counted, listed
 from shelfsight.support.terminal import err, out, printable
 
@@ -41,7 +40,7 @@ def evaluate_folder(
         advice = "" if split == "all" else " Try --split all."
         raise InputError(f"{data} has no box to find with --split {split}.{advice}")
 
-    with log_to(Path(os.devnull)):
+    with command_log("evaluate"):
         scores = describe_scores(_score(folder, dataset.root, images).classes())
     notes = [*_model_notes(folder, images, scores["classes"]), *_folder_notes(dataset, split)]
     return {

@@ -1,38 +1,79 @@
 """Keeps the noise of TensorFlow, Beam and absl off the terminal. Imports none of them."""
 
 import atexit
+import faulthandler
 import logging
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 
 from shelfsight.support.terminal import err
 
 STDOUT, STDERR = 1, 2
+_MAX_COMMAND_LOG_BYTES = 1_000_000
 
 
 @contextmanager
 def log_to(path: Path) -> Iterator[None]:
-    """Appends all output to a file, that of C++ and child processes too, but for `err`'s."""
+    """Appends all output but `err`'s to a file, that of C++ and child processes too.
+
+    A crash leaves its message and Python's stacks there, also while the interpreter shuts down.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as log, ExitStack() as stack:
+        stack.callback(_log_teardown_to, path.absolute())
+        stack.enter_context(_output_to(log.fileno()))
+        yield
+
+
+@contextmanager
+def command_log(command: str) -> Iterator[None]:
+    """`log_to` ~/.cache/shelfsight/logs/COMMAND.log, for a command that has no run folder."""
     with ExitStack() as stack:
-        log = stack.enter_context(path.open("ab"))
+        try:
+            stack.enter_context(log_to(_begin_command_log(command)))
+        except OSError:  # As in a read-only container, whose log is standard error.
+            stack.enter_context(_output_to(STDERR))
+        yield
+
+
+def _begin_command_log(command: str) -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    path = cache / "shelfsight/logs" / f"{command}.log"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists() and path.stat().st_size > _MAX_COMMAND_LOG_BYTES:
+        path.replace(path.with_suffix(".old.log"))
+    with path.open("a") as log:
+        print(f"--- {datetime.now():%Y-%m-%d %H:%M:%S}, process {os.getpid()}", file=log)
+    return path
+
+
+@contextmanager
+def _output_to(log: int) -> Iterator[None]:
+    with ExitStack() as stack:
         terminal = os.fdopen(os.dup(STDERR), "w", encoding=err.encoding, errors="backslashreplace")
         err.file = stack.enter_context(terminal)
         stack.callback(setattr, err, "file", None)
         for descriptor in (STDOUT, STDERR):
-            stack.enter_context(_redirect(descriptor, log.fileno()))
-        stack.enter_context(_log_warnings(path))
-        stack.callback(atexit.register, _silence_teardown)
+            stack.enter_context(_redirect(descriptor, log))
+        stack.enter_context(_log_warnings(log))
+        faulthandler.enable(STDERR)  # A segfault says nothing by itself.
         yield
 
 
-def _silence_teardown() -> None:
+def _log_teardown_to(path: Path) -> None:
     """TensorFlow's destructors print tracebacks while the interpreter shuts down."""
+    atexit.unregister(_append_errors_to)  # Only the last log gets them.
+    atexit.register(_append_errors_to, path)
+
+
+def _append_errors_to(path: Path) -> None:
     _flush()
-    os.dup2(os.open(os.devnull, os.O_WRONLY), STDERR)
+    with suppress(OSError):  # If the log is gone, they stay on standard error.
+        os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND), STDERR)
 
 
 @contextmanager
@@ -55,9 +96,10 @@ def _flush() -> None:
 
 
 @contextmanager
-def _log_warnings(path: Path) -> Iterator[None]:
+def _log_warnings(log: int) -> Iterator[None]:
+    stream = os.fdopen(log, "w", encoding="utf-8", errors="backslashreplace", closefd=False)
+    handler = logging.StreamHandler(stream)
     # No less than warnings: at INFO, TFX logs its connection to ML Metadata, with the password.
-    handler = logging.FileHandler(path.absolute(), encoding="utf-8", errors="backslashreplace")
     handler.setLevel(logging.WARNING)
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     logging.root.addHandler(handler)
@@ -66,4 +108,4 @@ def _log_warnings(path: Path) -> Iterator[None]:
     finally:
         logging.root.removeHandler(handler)
         with suppress(OSError):
-            handler.close()
+            stream.close()
