@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from shelfsight.data.annotation import Dataset
+from shelfsight.storage.version import ModelVersion
 from shelfsight.support.digests import file_digest, source_digest
-from shelfsight.trainer_module.options import TrainingOptions
+from shelfsight.trainer_module.options import INHERITED, TrainingOptions
 from shelfsight.trainer_module.weights import imagenet, trained
 
 _SHARED_CODE = ("transforms", "data/record_keys.py", "data/limits.py")
@@ -19,6 +20,24 @@ def transform_config(options: TrainingOptions) -> dict[str, Any]:
         "resize_method": options.resize_method,
         "code": source_digest(*_SHARED_CODE),
     }
+
+
+def inherited_options(source: Path) -> dict[str, Any]:
+    """The settings of a version's folder or a checkpoint that fine-tuning takes unless given."""
+    _, weights = trained.read_source(source)
+    known = weights.options or _options_beside(source)
+    return {"model": weights.model} | {name: known[name] for name in INHERITED & known.keys()}
+
+
+def _options_beside(source: Path) -> dict[str, Any]:
+    """Weights of 0.2.0 hold no options. A version has some, and a checkpoint's job has all."""
+    if source.is_dir():
+        file = ModelVersion(source).settings_file
+        return json.loads(file.read_bytes()) if file.exists() else {}
+    folder = source.absolute().parent  # WORKDIR/checkpoints/NAME/DIGEST
+    runs = folder.parent.parent.parent / "runs" / folder.parent.name
+    jobs = (json.loads(file.read_bytes()) for file in runs.glob("*/Trainer/model_run/*/job.json"))
+    return next((j["options"] for j in jobs if Path(j["checkpoint_dir"]).name == folder.name), {})
 
 
 def trainer_config(
@@ -40,6 +59,8 @@ def trainer_config(
         "classes": list(dataset.classes),
         "train_images": len(dataset.only("train").images),
     }
+    if options.module_file:
+        config["module_sha256"] = file_digest(options.module_file)
     # So that a run never resumes the checkpoints of other data, options or code.
     key = [*what_shapes_the_model(config), config["classes"], dataset.only("train").digest]
     name = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:16]
@@ -48,6 +69,6 @@ def trainer_config(
 
 def what_shapes_the_model(config: dict[str, Any]) -> list[Any]:
     """The parts of a `trainer_config` that decide the weights. Where files lie is not one."""
-    incidental = ("weights", "fine_tune_from", "checkpoint_seconds")
+    incidental = ("weights", "fine_tune_from", "module_file", "checkpoint_seconds")
     options = {name: value for name, value in config["options"].items() if name not in incidental}
-    return [options, config["weights"]["sha256"], config["code"]]
+    return [options, config["weights"]["sha256"], config["code"], config.get("module_sha256")]

@@ -15,6 +15,9 @@ OptimizerName = Literal[
 ScheduleName = Literal["cosine", "fixed", "exponential", "polynomial", "steps"]
 ResizeMethod = Literal["bilinear", "bicubic", "lanczos3", "area", "nearest"]
 
+INHERITED = {"model", "input_size", "resize_method", "flip", "color"}
+"""These belong to a model or to its products, so fine-tuning takes them from its source."""
+
 # What differs from the defaults below. Only Muon's and AdamW's decay is apart from the gradient,
 # and FTRL's weights shrink with its rate, so that must not fall.
 _OPTIMIZER_DEFAULTS: dict[str, dict[str, Any]] = {
@@ -32,32 +35,73 @@ _VGG_RATE_SHARE = 0.05  # Its layers take the rate as it is, where `ssd_mobile`'
 class TrainingOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    model: ModelName = "ssd_mobile"
-    weights: Place | None = None
-    fine_tune_from: Place | None = None
-    input_size: int = Field(default=320, ge=64, le=1280)
-    resize_method: ResizeMethod = "bilinear"
+    model: ModelName = Field(
+        default="ssd_mobile", description="ssd_mobile (default) or ssd_vgg_300."
+    )
+    module_file: Place | None = Field(
+        default=None, description="A Python file with your own detector, run_fn or components."
+    )
+    weights: Place | None = Field(
+        default=None, description="ImageNet weights, in place of the hub's."
+    )
+    fine_tune_from: Place | None = Field(
+        default=None, description="A version number, a pushed version's folder or a checkpoint."
+    )
+    input_size: int = Field(
+        default=320, ge=64, le=1280, description="Side of the network's input. Default: 320."
+    )
+    resize_method: ResizeMethod = Field(
+        default="bilinear", description="bilinear (default), bicubic, lanczos3, area or nearest."
+    )
 
-    steps: int | None = Field(default=None, ge=1)  # None follows the size of the data.
-    batch_size: int = Field(default=8, ge=1, le=1024)
-    workers: int = Field(default=1, ge=1, le=64)
-    seed: int = Field(default=0, ge=0, lt=2**31)
-    checkpoint_seconds: float = Field(default=60, gt=0)
+    steps: int | None = Field(
+        default=None, ge=1, description="Training steps. Default: follows the data's size."
+    )
+    batch_size: int = Field(
+        default=8, ge=1, le=1024, description="Images per step, over all workers. Default: 8."
+    )
+    workers: int = Field(default=1, ge=1, le=64, description="Training processes. Default: 1.")
+    seed: int = Field(
+        default=0, ge=0, lt=2**31, description="The same seed gives the same model. Default: 0."
+    )
+    checkpoint_seconds: float = Field(
+        default=60, gt=0, description="Time between checkpoints. Default: 60."
+    )
 
-    optimizer: OptimizerName = "muon"
-    learning_rate: float = Field(default=2e-3, gt=0)
-    schedule: ScheduleName = "cosine"
-    warmup_steps: int | None = Field(default=None, ge=0)  # None is a share of the steps.
-    end_learning_rate: float | None = Field(default=None, ge=0)  # None is a share of the rate.
-    polynomial_power: float = Field(default=1, gt=0)
-    drop_steps: tuple[int, ...] = ()  # Where the `steps` schedule divides the rate by ten.
-    weight_decay: float = Field(default=0.05, ge=0)
+    optimizer: OptimizerName = Field(
+        default="muon",
+        description="muon (default), adamw, adam, sgd, momentum, rmsprop, adagrad, adadelta "
+        "or ftrl.",
+    )
+    learning_rate: float = Field(
+        default=2e-3, gt=0, description="The rate after warm-up. Default: by the optimizer."
+    )
+    schedule: ScheduleName = Field(
+        default="cosine", description="cosine (default), fixed, exponential, polynomial or steps."
+    )
+    warmup_steps: int | None = Field(
+        default=None, ge=0, description="Steps until the full rate. Default: 5% of the steps."
+    )
+    end_learning_rate: float | None = Field(
+        default=None, ge=0, description="The rate at the last step. Default: 2% of the rate."
+    )
+    polynomial_power: float = Field(
+        default=1, gt=0, description="The power of the polynomial schedule. Default: 1."
+    )
+    drop_steps: tuple[int, ...] = Field(
+        default=(), description="The steps at which the schedule `steps` divides the rate by ten."
+    )
+    weight_decay: float = Field(
+        default=0.05,
+        ge=0,
+        description="The pull towards the starting weights. Default: by the optimizer.",
+    )
 
-    flip: bool = True
-    color: bool = True
-    zoom_out: bool = True
-    crop: bool = True
-    mosaic: bool = True
+    flip: bool = Field(default=True, description="Mirror training images. Default: on.")
+    color: bool = Field(default=True, description="Distort their colours. Default: on.")
+    zoom_out: bool = Field(default=True, description="Shrink them. Default: on.")
+    crop: bool = Field(default=True, description="Crop them. Default: on.")
+    mosaic: bool = Field(default=True, description="Join four of them into one. Default: on.")
 
     @model_validator(mode="before")
     @classmethod

@@ -6,6 +6,7 @@ from typing import Any
 
 from shelfsight.trainer_module.export import export_model
 from shelfsight.trainer_module.job import Job
+from shelfsight.trainer_module.options import INHERITED
 from shelfsight.trainer_module.training import checkpoints
 from shelfsight.trainer_module.training.board import Board
 from shelfsight.trainer_module.training.checkpoints import Checkpoint
@@ -51,8 +52,10 @@ class Chief:
         (self._job.log_dir / "history.json").write_text(self._history.to_json())
 
     def _weights(self) -> TrainedWeights:
+        options = self._job.options
         with self._learner.averaged() as detector:
-            return TrainedWeights(self._job.options.model, self._job.classes, detector.arrays())
+            inherited = options.model_dump(include=INHERITED)
+            return TrainedWeights(options.model, self._job.classes, detector.arrays(), inherited)
 
     def _report(self, step: int, rate: float, now: float) -> None:
         job, count = self._job, len(self._recent)

@@ -1,6 +1,7 @@
 """The weights of one of our detectors, as pushed versions and checkpoints keep them."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -20,9 +21,11 @@ class TrainedWeights:
     model: str
     classes: list[str]
     arrays: Arrays
+    options: dict[str, Any] = field(default_factory=dict)  # Those that fine-tuning inherits.
 
     def save(self, file: Path, **more: Any) -> None:
         named: dict[str, Any] = {f"weights/{name}": array for name, array in self.arrays.items()}
+        named["options"] = json.dumps(self.options)
         with file.open("wb") as stream:
             np.savez(stream, model=self.model, classes=self.classes, **named, **more)
 
@@ -31,7 +34,8 @@ class TrainedWeights:
         with file.open("rb") as stream, np.load(stream) as stored:
             names = [name for name in stored if name.startswith("weights/")]
             arrays = {name.removeprefix("weights/"): stored[name] for name in names}
-            return cls(str(stored["model"]), stored["classes"].tolist(), arrays)
+            options = json.loads(str(stored.get("options", "{}")))
+            return cls(str(stored["model"]), stored["classes"].tolist(), arrays, options)
 
     def without_classes(self) -> Arrays:
         return {name: a for name, a in self.arrays.items() if not name.startswith(CLASS_LAYERS)}
@@ -53,15 +57,20 @@ class TrainedWeights:
         return arrays
 
 
-def locate(model: str, source: Path) -> Path:
-    """The weights file of a pushed version's folder or a checkpoint, if it suits `model`."""
+def read_source(source: Path) -> tuple[Path, TrainedWeights]:
+    """The weights file of a pushed version's folder or a checkpoint, and what it holds."""
     file = ModelVersion(source).weights_file if source.is_dir() else source
     try:
-        found = TrainedWeights.load(file).model
+        return file, TrainedWeights.load(file)
     except (OSError, ValueError, KeyError, EOFError, TypeError, BadZipFile) as error:
         raise InputError(
             f"--fine-tune-from: {source} is neither a pushed version nor a checkpoint"
         ) from error
-    if found != model:
+
+
+def locate(model: str, source: Path) -> Path:
+    """The weights file of a source that suits `model`."""
+    file, weights = read_source(source)
+    if (found := weights.model) != model:
         raise InputError(f"--fine-tune-from: {source} is an {found}; add --model {found}")
     return file
