@@ -22,7 +22,7 @@ import psutil
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from shelfsight.data.annotation import Dataset, Detection
-from shelfsight.data.voc import read_dataset
+from shelfsight.data.reading import read_dataset
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from scoring_support import coco_reference

@@ -68,7 +68,7 @@ def measure(data):
     subprocess.run([COMMAND, "check", data, "--json"], stdout=subprocess.DEVNULL, check=True)
     results = {"check": [time.perf_counter() - start, peak_megabytes(resource.RUSAGE_CHILDREN)]}
 
-    from shelfsight.data.voc import read_dataset
+    from shelfsight.data.reading import read_dataset
     from shelfsight.pipeline.config import load_config
     from shelfsight.support.logs import log_to
 

@@ -9,7 +9,7 @@ from shelfsight.data.annotation import Problem
 from shelfsight.data.check.console import print_problems
 from shelfsight.data.manifest import CLASSES_FILE, MANIFEST_FILE
 from shelfsight.data.outputs import clear_own_files, require_outside
-from shelfsight.data.voc import read_dataset, require_readable
+from shelfsight.data.reading import read_dataset, require_readable
 from shelfsight.support.logs import log_to
 from shelfsight.support.terminal import err, out, printable
 

@@ -16,7 +16,7 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from shelfsight.components.recipe import RECORD_SOURCES
 from shelfsight.components.record_writer import SPLITS, write_records
 from shelfsight.data.annotation import Dataset
-from shelfsight.data.voc import read_dataset
+from shelfsight.data.reading import read_dataset
 from shelfsight.storage.paths import place
 from shelfsight.support.digests import source_digest
 from shelfsight.support.errors import InputError

@@ -12,7 +12,8 @@ from shelfsight.trainer_module.config import transform_config, what_shapes_the_m
 from shelfsight.trainer_module.options import TrainingOptions
 
 RECORD_SOURCES = (
-    *("components/example_gen.py", "components/record_writer.py", "data/voc"),
+    *("components/example_gen.py", "components/record_writer.py", "data/formats"),
+    *("data/reading", "data/splits"),
     *("data/annotation.py", "data/images.py", "data/manifest.py", "data/record_keys.py"),
 )
 

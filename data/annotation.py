@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -36,6 +36,7 @@ class LabelledImage:
     height: int
     objects: tuple[LabelledObject, ...]
     sha256: str  # Of the image file.
+    fingerprint: bytes = field(default=b"", compare=False, repr=False)  # See splits/repeats.py.
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,10 @@ MANIFEST_FILE = "dataset.json"
 
 def manifest_files(dataset: Dataset) -> dict[str, bytes]:
     """Content by file name. Label n is line n of the class list."""
-    described = asdict(dataset) | {"root": str(dataset.root.resolve())}
+    described = asdict(dataset)
+    described["root"] = str(dataset.root.resolve())
+    for image in described["images"]:
+        del image["fingerprint"]
     return {
         CLASSES_FILE: "".join(f"{name}\n" for name in dataset.classes).encode(),
         MANIFEST_FILE: json.dumps(described).encode(),

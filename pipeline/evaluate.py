@@ -10,7 +10,7 @@ from rich.table import Column, Table
 
 from shelfsight.data.annotation import Dataset, LabelledImage
 from shelfsight.data.images import to_model_input
-from shelfsight.data.voc import read_dataset, require_readable
+from shelfsight.data.reading import read_dataset, require_readable
 from shelfsight.evaluation.scoring import Scoreboard
 from shelfsight.evaluation.scoring.boxes import Found, Truth
 from shelfsight.evaluation.scoring.findings import describe_scores

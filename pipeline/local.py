@@ -12,7 +12,7 @@ from typing import Any
 
 from shelfsight.data.annotation import Dataset
 from shelfsight.data.check.console import print_problems
-from shelfsight.data.voc import read_dataset, require_trainable
+from shelfsight.data.reading import read_dataset, require_trainable
 from shelfsight.pipeline.beam_args import runs_in_this_process, runs_on_this_machine
 from shelfsight.pipeline.config import RunConfig
 from shelfsight.pipeline.failures import explain

@@ -130,7 +130,7 @@ def score_on_beam(data, model, root, beam_args):
     from shelfsight.components.beam_setup import use_local_runner
     from shelfsight.components.evaluator import create_evaluator, read_findings
     from shelfsight.components.example_gen import VocExampleGen
-    from shelfsight.data.voc import read_dataset
+    from shelfsight.data.reading import read_dataset
     from shelfsight.pipeline.beam_args import component_beam_args
 
     use_local_runner()

@@ -8,7 +8,7 @@ import tensorflow as tf
 from shelfsight.data import record_keys as keys
 from shelfsight.data.images import open_upright
 from shelfsight.data.manifest import manifest_files, read_manifest
-from shelfsight.data.voc import read_dataset
+from shelfsight.data.reading import read_dataset
 from shelfsight.trainer_module.config import trainer_config
 from shelfsight.trainer_module.options import TrainingOptions
 from shelfsight.transforms.preprocessing import PIXELS

@@ -7,7 +7,7 @@ from typing import Any
 
 from shelfsight.components.map_metric import COMPARED_MAP50, MAP50
 from shelfsight.data.annotation import Dataset
-from shelfsight.data.voc.requirements import TRUSTED_EVAL_IMAGES
+from shelfsight.data.reading.requirements import TRUSTED_EVAL_IMAGES
 from shelfsight.support.phrases import counted, listed
 
 LARGE_FALL = 0.1

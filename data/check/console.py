@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from shelfsight.data.annotation import Problem
-from shelfsight.data.voc.problems import WHOLE_FOLDER, group_by_cause
+from shelfsight.data.problems import WHOLE_FOLDER, group_by_cause
 from shelfsight.support.terminal import out, printable
 
 _FILES_PER_WARNING = 5

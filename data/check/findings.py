@@ -7,8 +7,8 @@ from typing import Any
 
 from shelfsight.data.annotation import Dataset
 from shelfsight.data.outputs import require_outside
-from shelfsight.data.voc import read_dataset
-from shelfsight.data.voc.requirements import obstacles
+from shelfsight.data.reading import read_dataset
+from shelfsight.data.reading.requirements import obstacles
 from shelfsight.support.errors import InputError
 
 

@@ -20,7 +20,7 @@ from shelfsight.components.evaluator import create_evaluator
 from shelfsight.components.example_gen import VocExampleGen
 from shelfsight.components.report import Report
 from shelfsight.data.annotation import Detection, LabelledObject
-from shelfsight.data.voc import read_dataset
+from shelfsight.data.reading import read_dataset
 from shelfsight.support import digests
 
 BOXES = {"cup": (10, 10, 60, 60), "鞋": (100, 20, 180, 120), "pen": (200, 100, 290, 190)}

@@ -26,7 +26,7 @@ from shelfsight.components.example_gen import VocExampleGen
 from shelfsight.components.schema import SchemaGen
 from shelfsight.data.images import ImageError, open_preview, to_model_input
 from shelfsight.data.manifest import read_manifest
-from shelfsight.data.voc import read_dataset
+from shelfsight.data.reading import read_dataset
 from shelfsight.support.errors import InputError
 from shelfsight.trainer_module.config import transform_config
 from shelfsight.trainer_module.inputs import records

@@ -11,7 +11,7 @@ from shelfsight.components import record_writer
 from shelfsight.components.beam_setup import use_local_runner
 from shelfsight.components.record_writer import plan_shards, write_records
 from shelfsight.data.annotation import Dataset, LabelledImage
-from shelfsight.data.voc import read_dataset
+from shelfsight.data.reading import read_dataset
 from shelfsight.support.errors import InputError, ShelfsightError
 
 

@@ -1,7 +1,7 @@
 from voc_support import labelled, tag, write, xml
 
 from shelfsight.data.manifest import manifest_files, read_manifest
-from shelfsight.data.voc import read_dataset
+from shelfsight.data.reading import read_dataset
 
 
 def test_a_dataset_comes_back_from_its_manifest(tmp_path):

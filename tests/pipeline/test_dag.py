@@ -9,7 +9,7 @@ from scripted_model import photo
 from tfx.proto.orchestration.pipeline_pb2 import IntermediateDeploymentConfig
 from tfx_bsl.tfxio.tf_example_record import TFExampleRecord
 
-from shelfsight.data.voc import read_dataset
+from shelfsight.data.reading import read_dataset
 from shelfsight.pipeline.config import load_config
 from shelfsight.pipeline.dag import compile_run
 from shelfsight.pipeline.library_patches import prepare_process

@@ -14,7 +14,7 @@ from command_support import built_once, shelfsight
 from pipeline_support import STEPS, executed, scripted_run, write_shop
 
 from shelfsight.components import schema
-from shelfsight.data.voc import read_dataset
+from shelfsight.data.reading import read_dataset
 from shelfsight.pipeline.console import print_result
 from shelfsight.pipeline.history import list_runs
 from shelfsight.pipeline.lineage import read_lineage

@@ -10,7 +10,7 @@ from serving_support import predict_request
 from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis import prediction_log_pb2
 
-from shelfsight.data.voc import read_dataset
+from shelfsight.data.reading import read_dataset
 from shelfsight.serving.runtime.model import LoadedModel
 from shelfsight.trainer_module.boxes import iou
 

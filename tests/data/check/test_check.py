@@ -16,7 +16,7 @@ from shelfsight.cli import main
 from shelfsight.data.check import check_folder
 from shelfsight.data.check.report import GALLERY_IMAGES, choose_gallery, render_report
 from shelfsight.data.drawing import class_colour
-from shelfsight.data.voc import read_dataset
+from shelfsight.data.reading import read_dataset
 from shelfsight.support.errors import InputError
 
 GOOD = labelled("train/a", "train/b", "val/c") | {"train/b.xml": xml(tag() + tag("[b]鞋子"))}

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image, ImageChops, ImageStat
 from voc_support import file_problems, snapshot, write
 
+from shelfsight.data.reading import read_dataset
 from shelfsight.data.sample import scene, write_sample
-from shelfsight.data.voc import read_dataset
 from shelfsight.support.errors import InputError
 
 CLASSES = ["audio", "books", "clothes", "computer", "pants", "phone", "shoes", "watch"]

@@ -1,13 +1,13 @@
-"""Carries an XML file's boxes into the pixels of the upright image."""
+"""Carries a label file's boxes into the pixels of the upright image."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
 from shelfsight.data.annotation import Box, LabelledObject
-from shelfsight.data.voc.photos import Photo
-from shelfsight.data.voc.problems import Unreadable
-from shelfsight.data.voc.xml_labels import Labels
+from shelfsight.data.formats.entry import Labels
+from shelfsight.data.problems import Unreadable
+from shelfsight.data.reading.photos import ImageFacts
 
 Size = tuple[float, float]
 Frame = Literal["upright", "stored", "either"]
@@ -16,7 +16,7 @@ Frame = Literal["upright", "stored", "either"]
 _OVERSHOOT = 1.1  # A box may be drawn this far past the edge and still fit the picture.
 
 
-def find_frame(labels: Labels, photo: Photo) -> Frame:
+def find_frame(labels: Labels, photo: ImageFacts) -> Frame:
     upright, stored = (photo.width, photo.height), photo.stored_size
     if labels.size is None:
         fits_upright, fits_stored = _holds(upright, labels), _holds(stored, labels)
@@ -40,7 +40,7 @@ def find_frame(labels: Labels, photo: Photo) -> Frame:
 
 
 def fit_objects(
-    labels: Labels, photo: Photo, frame: Frame, warn: Callable[[str], None]
+    labels: Labels, photo: ImageFacts, frame: Frame, warn: Callable[[str], None]
 ) -> list[LabelledObject]:
     _refuse_fractions(labels)
     width, height = size = photo.stored_size if frame == "stored" else (photo.width, photo.height)
@@ -75,7 +75,7 @@ def _refuse_fractions(labels: Labels) -> None:
         raise Unreadable("has coordinates from 0 to 1, but Pascal VOC counts pixels")
 
 
-def _turned(box: Box, photo: Photo) -> Box:
+def _turned(box: Box, photo: ImageFacts) -> Box:
     x0, y0, x1, y1 = box
     if photo.orientation >= 5:
         x0, y0, x1, y1 = y0, x0, y1, x1

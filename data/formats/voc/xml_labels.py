@@ -5,15 +5,15 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from lxml import etree
 
 from shelfsight.data.annotation import LabelledObject
+from shelfsight.data.files import read_bytes
+from shelfsight.data.formats.entry import Labels
 from shelfsight.data.limits import MAX_BOXES_PER_IMAGE, MAX_TEXT_BYTES
-from shelfsight.data.voc.files import read_bytes
-from shelfsight.data.voc.problems import Unreadable
+from shelfsight.data.problems import Unreadable
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
@@ -21,12 +21,6 @@ _FLAGS |= dict.fromkeys(("", "unspecified", "unknown", "none", "null"), False)
 _INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"
 
 Children = dict[str, list[etree._Element]]
-
-
-@dataclass(frozen=True)
-class Labels:
-    size: tuple[float, float] | None  # Width and height of the picture that was labelled.
-    objects: list[LabelledObject]
 
 
 def read_labels(path: Path) -> Labels:

@@ -8,19 +8,19 @@ from dataclasses import dataclass, field
 from os.path import commonprefix
 from pathlib import Path
 
-from shelfsight.data.images import IMAGE_SUFFIXES
-from shelfsight.data.limits import MAX_TEXT_BYTES
-from shelfsight.data.voc.files import (
+from shelfsight.data.files import (
     File,
     folded,
     folder_split,
     folders_holding,
-    place,
+    location,
     read_bytes,
     split_named,
 )
-from shelfsight.data.voc.pairing import Pair
-from shelfsight.data.voc.problems import Problems, Unreadable, some
+from shelfsight.data.formats.entry import Entry
+from shelfsight.data.images import IMAGE_SUFFIXES
+from shelfsight.data.limits import MAX_TEXT_BYTES
+from shelfsight.data.problems import Problems, Unreadable, some
 
 UNNAMED = "default"  # CVAT's list of a task that has no subset.
 _LIST_FOLDERS = (("imagesets", "main"), ("imagesets",), ())  # The first that has lists counts.
@@ -31,18 +31,18 @@ class SplitList:
     file: File
     split: str
     scope: File  # The folder whose images it speaks of, such as one year of a VOCdevkit.
-    members: set[Pair] = field(default_factory=set)
+    members: set[Entry] = field(default_factory=set)
 
 
 def read_split_lists(
-    root: Path, files: list[File], pairs: list[Pair], problems: Problems
+    root: Path, files: list[File], entries: list[Entry], problems: Problems
 ) -> list[SplitList]:
     by_stem = defaultdict(list)
-    for pair in pairs:
-        by_stem[folded(pair.image.stem)].append(pair)
+    for entry in entries:
+        by_stem[folded(entry.image.stem)].append(entry)
 
     lists = []
-    for group in _find_lists(files, folders_holding(pair.image for pair in pairs)):
+    for group in _find_lists(files, folders_holding(entry.image for entry in entries)):
         found, any_lines = Problems(), False
         for listing in group:
             try:
@@ -53,7 +53,7 @@ def read_split_lists(
             any_lines |= bool(lines)
             _find_members(listing, lines, by_stem, found)
         # Outside ImageSets, a test.txt that names no image is just a text file.
-        official = "imagesets" in place(group[0].file)
+        official = "imagesets" in location(group[0].file)
         if (official and any_lines) or any(listing.members for listing in group):
             lists += group
             problems += found
@@ -95,7 +95,7 @@ def _read_lines(path: Path) -> list[str]:
 
 
 def _find_members(
-    listing: SplitList, lines: list[str], by_stem: dict[str, list[Pair]], problems: Problems
+    listing: SplitList, lines: list[str], by_stem: dict[str, list[Entry]], problems: Problems
 ) -> None:
     unknown = []
     for line in lines:
@@ -104,7 +104,7 @@ def _find_members(
         if len(found) == 1:
             listing.members.add(found[0])
         elif found:
-            images = some([pair.image for pair in found])
+            images = some([entry.image for entry in found])
             problems.error(listing.file, f"names several images at once ({line}: {images})")
         elif not line.startswith("#"):
             unknown.append(line[:80])
@@ -126,21 +126,21 @@ def _readings(line: str) -> Iterator[File]:
             yield name.with_suffix("")
 
 
-def _look_up(name: File, listing: SplitList, by_stem: dict[str, list[Pair]]) -> list[Pair]:
-    """The pairs of this name in the list's scope; of several, those that fit best."""
+def _look_up(name: File, listing: SplitList, by_stem: dict[str, list[Entry]]) -> list[Entry]:
+    """The entries of this name in the list's scope; of several, those that fit best."""
     found = by_stem.get(folded(name.name), [])
-    found = [pair for pair in found if listing.scope in pair.folders]
+    found = [entry for entry in found if listing.scope in entry.folders]
     if len(found) < 2:
         return found
 
-    def fit(pair: Pair) -> tuple[bool, int, bool, bool]:
-        folders = place(pair.image)[len(place(listing.scope / name.name)) :]
+    def fit(entry: Entry) -> tuple[bool, int, bool, bool]:
+        folders = location(entry.image)[len(location(listing.scope / name.name)) :]
         return (
-            folders == place(name),
-            len(commonprefix([folders[::-1], place(name)[::-1]])),
-            pair.image.stem == name.name,
-            folder_split(pair.image) == listing.split,
+            folders == location(name),
+            len(commonprefix([folders[::-1], location(name)[::-1]])),
+            entry.image.stem == name.name,
+            folder_split(entry.image) == listing.split,
         )
 
     best = max(map(fit, found))
-    return [pair for pair in found if fit(pair) == best]
+    return [entry for entry in found if fit(entry) == best]

@@ -2,7 +2,7 @@ import pytest
 from PIL import ImageChops
 from voc_support import AS_STORED, BOX, SIZE, messages, picture, tag, turned, write, xml
 
-from shelfsight.data.voc import read_dataset
+from shelfsight.data.reading import read_dataset
 
 
 def read(folder, labels, image=None):

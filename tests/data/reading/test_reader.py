@@ -17,7 +17,7 @@ from voc_support import (
 )
 
 from shelfsight.data.annotation import LabelledObject
-from shelfsight.data.voc import read_dataset, require_readable, require_trainable
+from shelfsight.data.reading import read_dataset, require_readable, require_trainable
 from shelfsight.support.errors import InputError
 
 
@@ -124,13 +124,13 @@ def test_any_damage_gives_valid_boxes_or_an_error_by_file(tmp_path, seed):
 )
 def test_real_sets(shared, name, train, scored, classes):
     root = shared / "datasets" / name
-    dataset = read_dataset(root)
+    dataset = read_dataset(root, keep_repeats=True)
     assert Counter(image.split for image in dataset.images) == {"train": train, "eval": scored}
     assert (len(dataset.classes), dataset.errors) == (classes, [])
     written = sum(path.read_text().count("<bndbox>") for path in root.rglob("*.xml"))
     left_out = sum("no area" in problem.message for problem in dataset.problems)
     assert sum(dataset.classes.values()) == written - left_out
     if name == "produce":
-        assert sum("near-duplicate" in problem.message for problem in dataset.problems) >= 4
+        assert len(read_dataset(root).images) <= len(dataset.images) - 4
     if name in ("cards", "raccoon"):
-        assert file_problems(dataset) == []
+        assert file_problems(read_dataset(root)) == []

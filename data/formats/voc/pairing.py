@@ -3,28 +3,18 @@
 import filecmp
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from os.path import commonprefix, realpath
 from pathlib import Path
 
+from shelfsight.data.files import File, folded, folder_split, folders_holding, location
+from shelfsight.data.formats.entry import Entry
+from shelfsight.data.formats.voc.xml_labels import is_other_xml, read_labels
 from shelfsight.data.images import IMAGE_SUFFIXES
-from shelfsight.data.voc.files import File, folded, folder_split, folders_holding, place
-from shelfsight.data.voc.problems import Problems, some
-from shelfsight.data.voc.xml_labels import is_other_xml
+from shelfsight.data.problems import Problems, some
 
 
-@dataclass(frozen=True, slots=True)
-class Pair:
-    xml: File
-    image: File
-
-    @property
-    def folders(self) -> set[File]:
-        """All folders that hold one of the two files."""
-        return {*self.xml.parents, *self.image.parents}
-
-
-def pair_files(root: Path, files: list[File], problems: Problems) -> list[Pair]:
+def find_entries(root: Path, files: list[File], problems: Problems) -> list[Entry]:
     xmls = [file for file in files if file.suffix.lower() == ".xml"]
     images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
     candidates = _find_candidates(xmls, images, [file for file in files if not file.suffix])
@@ -40,27 +30,27 @@ def pair_files(root: Path, files: list[File], problems: Problems) -> list[Pair]:
         else:
             claims[found[0]].append(xml)
 
-    pairs = []
+    entries = []
     for image, (xml, *others) in claims.items():
         if all(_same_content(root / xml, root / other) for other in others):
-            pairs.append(Pair(xml, image))
+            entries.append(Entry(xml, image, partial(read_labels, root / xml)))
         else:
             problems.error(image, f"has several XML files that differ ({some([xml, *others])})")
     for image in set(images).difference(*candidates.values()):
         problems.warn(image, "is left out: it has no XML file")
-    return pairs
+    return entries
 
 
 def _find_candidates(
     xmls: list[File], images: list[File], without_suffix: list[File]
 ) -> dict[File, list[File]]:
     """Images of the same name in the matching folder, or else in a folder that goes with it."""
-    by_name, by_place = defaultdict(list), defaultdict(list)
+    by_name, by_location = defaultdict(list), defaultdict(list)
     for image in images + without_suffix:
         for name in {folded(image.stem), folded(image.name)}:  # `a.xml` or `a.jpg.xml`.
             by_name[name].append(image)
-            by_place[place(image), name].append(image)
-    near = {xml: _best_spelled(xml, by_place[place(xml), folded(xml.stem)]) for xml in xmls}
+            by_location[location(image), name].append(image)
+    near = {xml: _best_spelled(xml, by_location[location(xml), folded(xml.stem)]) for xml in xmls}
 
     taken = {image for found in near.values() for image in found}
     distance = _folder_distance(xmls, images)
@@ -80,12 +70,12 @@ def _best_spelled(xml: File, images: list[File]) -> list[File]:
 def _folder_distance(xmls: list[File], images: list[File]) -> Callable[[File, File], int | None]:
     """1 where an XML's and an image's folders go together, 2 where they may, None where not."""
     with_xml, with_images = folders_holding(xmls), folders_holding(images)
-    image_places = set(map(place, images))
+    image_locations = set(map(location, images))
 
     def distance(xml: File, image: File) -> int | None:
         if len({folder_split(xml), folder_split(image)} - {None}) > 1:
             return None
-        if _nested(place(xml), place(image)):
+        if _nested(location(xml), location(image)):
             return 1
         # Sibling folders of any name, where one holds only labels and the other only photos.
         depth = len(commonprefix([xml.parts, image.parts])) + 1
@@ -94,7 +84,7 @@ def _folder_distance(xmls: list[File], images: list[File]) -> Callable[[File, Fi
         if _nested(xml.parts[depth:-1], image.parts[depth:-1]):
             return 1
         # If the XML's own sub-folder is there among the images, then its image is missing.
-        return None if place(xml) in image_places else 2
+        return None if location(xml) in image_locations else 2
 
     return distance
 

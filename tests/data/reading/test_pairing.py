@@ -4,7 +4,7 @@ import unicodedata
 import pytest
 from voc_support import file_problems, labelled, messages, tag, write, xml
 
-from shelfsight.data.voc import read_dataset
+from shelfsight.data.reading import read_dataset
 
 LAYOUTS = {
     "classic": {"Annotations/a.xml": "JPEGImages/a.jpg"},

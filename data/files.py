@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from shelfsight.data.voc.problems import Problems, Unreadable
+from shelfsight.data.problems import Problems, Unreadable
 from shelfsight.support.environment import FORMAT_FILE
 
 File = PurePosixPath
@@ -74,7 +74,7 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name.casefold())
 
 
-def place(file: File) -> tuple[str, ...]:
+def location(file: File) -> tuple[str, ...]:
     """The file's folders, without those that only say what kind of file it is."""
     return tuple(part for part in map(folded, file.parts[:-1]) if part not in _ROLES)
 

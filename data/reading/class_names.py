@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from shelfsight.data.voc.files import folded
+from shelfsight.data.files import folded
 
 
 def choose_spellings(names: Iterable[str]) -> dict[str, str]:

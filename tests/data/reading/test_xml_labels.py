@@ -4,7 +4,7 @@ import pytest
 from voc_support import BOX, bndbox, file_problems, messages, tag, write, xml
 
 from shelfsight.data.annotation import LabelledObject
-from shelfsight.data.voc import read_dataset
+from shelfsight.data.reading import read_dataset
 
 CUP = LabelledObject("cup", BOX)
 OTHER_BOX = (1, 2, 9, 8)

@@ -2,7 +2,7 @@ import pytest
 from PIL import ImageEnhance, ImageOps
 from voc_support import encode, file_problems, labelled, messages, scene, tag, write, xml
 
-from shelfsight.data.voc import read_dataset, require_readable, require_trainable
+from shelfsight.data.reading import read_dataset, require_readable, require_trainable
 from shelfsight.support.errors import InputError
 
 
@@ -133,19 +133,31 @@ def test_the_hash_scores_a_fifth_and_never_moves_an_image(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda image: image, "in both splits"),
+        (lambda image: image, "as a duplicate"),
         (lambda image: image.resize((320, 192)), "near-duplicate"),
         (lambda image: ImageEnhance.Brightness(image).enhance(0.7), "near-duplicate"),
         (lambda image: image.crop((5, 3, 155, 93)), "near-duplicate"),
         (ImageOps.mirror, "near-duplicate"),
     ],
 )
-def test_a_training_photo_repeated_in_eval_is_warned_of(tmp_path, change, cause):
+def test_a_training_photo_that_repeats_an_eval_photo_leaves_training(tmp_path, change, cause):
     files = labelled("train/a", "train/b", "test/c", "test/d")
     files |= {"train/b.jpg": encode(scene(1)), "test/d.jpg": encode(change(scene(1)))}
-    [problem] = file_problems(read_dataset(write(tmp_path, files | {"test/d.xml": xml(size=None)})))
-    assert problem.file == "test/d.jpg"
-    assert cause in problem.message and "train/b.jpg" in problem.message
+    dataset = read_dataset(write(tmp_path, files | {"test/d.xml": xml(size=None)}))
+    assert splits(dataset) == "train/a / test/c test/d"
+    [problem] = file_problems(dataset)
+    assert problem.file == "train/b.jpg"
+    assert cause in problem.message and "test/d.jpg" in problem.message
+
+
+def test_a_fixed_camera_keeps_its_training_photos_but_for_exact_copies(tmp_path):
+    names = ["train/a", "train/b", "train/copy", "test/c"]
+    lit = [ImageEnhance.Brightness(scene(1)).enhance(light) for light in (0.7, 0.8, 1, 1)]
+    files = {f"{name}.jpg": encode(image) for name, image in zip(names, lit, strict=True)}
+    dataset = read_dataset(write(tmp_path, labelled(*names) | files))
+    assert splits(dataset) == "train/a train/b / test/c"
+    assert "mostly look like eval images" in messages(dataset, ".", "warning")
+    assert not any(image.fingerprint for image in dataset.images)
 
 
 def test_classes_on_one_side_and_a_small_eval_split_are_warned_of(tmp_path):

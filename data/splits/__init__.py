@@ -1,0 +1,1 @@
+"""Which photos train and which are scored, so that none does both."""
