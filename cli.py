@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from enum import Enum
 from pathlib import Path
@@ -42,12 +43,8 @@ def on_disk(workdir: Path) -> Path:
 
 
 def anywhere(workdir: Path) -> Workdir:
-    if in_bucket(root := place(workdir)):
-        from shelfsight.support.logs import command_log
-
-        with command_log("bucket"):
-            import tensorflow  # noqa: F401  Buckets need it, and its import is noisy.
-    return Workdir(root)
+    warnings.filterwarnings("ignore", module=r"google\.")  # Its clients warn of Python 3.10's age.
+    return Workdir(place(workdir))
 
 
 class SplitChoice(str, Enum):

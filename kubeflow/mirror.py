@@ -1,52 +1,44 @@
-"""Data in an object store that TFX can read. It is mirrored to a disk, and checked there."""
+"""Data in a bucket is mirrored to a disk, and checked there."""
 
 import hashlib
-import os
-import time
-from collections.abc import Iterator
 from pathlib import Path
 
+from shelfsight.storage.paths import BucketPath, place
 from shelfsight.support.errors import InputError
 
-_TIME_RESOLUTION_NS = 2 * 10**9
+# Those of these that a store has tell one content of an object from the next.
+_VERSION_FIELDS = ("name", "size", "mtime", "generation", "ETag")
 
 
 def mirror(url: str, mirrors: Path) -> Path:
-    """Brings the copy of a folder up to date, by size and time. It keeps the folder's name."""
-    from tensorflow import errors, io
-
-    url = url.rstrip("/")
-    copy = mirrors / hashlib.sha256(url.encode()).hexdigest()[:12] / url.rpartition("/")[2]
+    """Brings the copy of a folder up to date, and fetches only changes. It keeps its name."""
+    source = place(url)
+    if not isinstance(source, BucketPath):
+        raise InputError(f"{url} is not a bucket's URL, such as gs://bucket/photos.")
+    key = _digest(str(source))[:12]
     try:
-        sources = {copy / name: f"{url}/{name}" for name in _files(url)}
-        if any(".." in file.parts for file in [copy, *sources]):
-            raise InputError(f"{url} holds a name with `..` in it.")
-        for file in [file for file in copy.rglob("*") if file.is_file() and file not in sources]:
-            file.unlink()
-        for file, source in sources.items():
-            stat = io.gfile.stat(source)
-            if _version(file) != (stat.length, stat.mtime_nsec):
-                file.parent.mkdir(parents=True, exist_ok=True)
-                settled = time.time_ns() - stat.mtime_nsec > _TIME_RESOLUTION_NS
-                io.gfile.copy(source, str(file), overwrite=True)
-                if settled:  # Or an edit in the same second would look like this copy.
-                    os.utime(file, ns=(stat.mtime_nsec, stat.mtime_nsec))
-    except errors.OpError as error:
-        raise InputError(f"{url} can't be read: {error.message}") from error
-    return copy
+        _update(source, mirrors / key / source.name, mirrors / f"{key}.fetched")
+    except OSError as error:
+        raise InputError(f"{url} can't be copied: {error.strerror}") from error
+    return mirrors / key / source.name
 
 
-def _files(url: str, prefix: str = "") -> Iterator[str]:
-    """Not `gfile.walk`, which takes a folder that it can't list for an empty one."""
-    from tensorflow import io
+def _update(source: BucketPath, copy: Path, record: Path) -> None:
+    files = {path: info for path, info in source.listing().items() if info["type"] != "directory"}
+    if any(".." in path.parts for path in [source, *files]):
+        raise InputError(f"{source} holds a name with `..` in it.")
+    copies = {path: copy.joinpath(*path.parts[len(source.parts) :]) for path in files}
+    versions = {path: _digest([*map(info.get, _VERSION_FIELDS)]) for path, info in files.items()}
+    for gone in set(filter(Path.is_file, copy.rglob("*"))) - set(copies.values()):
+        gone.unlink()
+    fetched = set(record.read_text().split() if record.exists() else ())
+    stale = [path for path in files if versions[path] not in fetched or not copies[path].exists()]
+    for folder in {copy, *(copies[path].parent for path in stale)}:
+        folder.mkdir(parents=True, exist_ok=True)
+    with source.file_system() as store:  # It fetches many at a time.
+        store.get([str(path) for path in stale], [str(copies[path]) for path in stale])
+    record.write_text("\n".join(versions.values()))
 
-    for entry in io.gfile.listdir(f"{url}/{prefix}"):
-        name = prefix + entry.rstrip("/")
-        if io.gfile.isdir(f"{url}/{name}"):
-            yield from _files(url, f"{name}/")
-        else:
-            yield name
 
-
-def _version(file: Path) -> tuple[int, int] | None:
-    return (file.stat().st_size, file.stat().st_mtime_ns) if file.exists() else None
+def _digest(value: object) -> str:
+    return hashlib.sha256(str(value).encode()).hexdigest()

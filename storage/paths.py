@@ -1,4 +1,4 @@
-"""Paths that may be URLs. TensorFlow is imported only when a bucket is really used."""
+"""Paths that may be URLs. fsspec is imported only when a bucket is really used."""
 
 import errno
 import io
@@ -8,8 +8,9 @@ import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from fnmatch import fnmatchcase
-from pathlib import Path, PosixPath
+from pathlib import Path, PosixPath, PurePosixPath
 from typing import Any
 
 _SCHEME = re.compile(r"^(gs|s3|hdfs|file):/+")  # pathlib leaves only one of a URL's slashes.
@@ -26,7 +27,10 @@ def in_bucket(path: Path) -> bool:
 
 @contextmanager
 def plain_path(folder: Path) -> Iterator[Path]:
-    """The folder by a path with no `[`, `*` or `?`, which TensorFlow would take for a pattern."""
+    """The folder by a path with no `[`, `*` or `?`, which TensorFlow would take for a pattern.
+
+    A run needs none, since its paths are relative to the work folder. A server can't do that.
+    """
     if not re.search(r"[][*?\\]", str(folder)):
         yield folder
         return
@@ -37,7 +41,11 @@ def plain_path(folder: Path) -> Iterator[Path]:
 
 
 class BucketPath(PosixPath):
-    """The part of pathlib that we use, on TensorFlow's file API, which is also TFX's."""
+    """The part of pathlib that we use, on fsspec.
+
+    universal_pathlib's are no `Path`, can't `replace`, and glob nothing below a name with `[`.
+    etils' import TensorFlow, and know no `file://`.
+    """
 
     def __str__(self) -> str:
         def whole(scheme: re.Match) -> str:
@@ -61,11 +69,12 @@ class BucketPath(PosixPath):
         return self
 
     def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
-        with self._file_api() as api:
-            found = api.stat(str(self))
-        mode, changed = stat.S_IFDIR if found.is_directory else stat.S_IFREG, found.mtime_nsec
-        fields = (mode, 0, 0, 0, 0, 0, found.length, 0, changed // 10**9, 0)
-        return os.stat_result(fields, {"st_mtime": changed / 1e9, "st_mtime_ns": changed})
+        with self.file_system() as store:
+            info = store.info(str(self))
+        mode = stat.S_IFDIR if info["type"] == "directory" else stat.S_IFREG
+        changed = info.get("mtime") or info.get("LastModified", 0)  # The second is S3's.
+        seconds = changed.timestamp() if isinstance(changed, datetime) else changed
+        return os.stat_result((mode, 0, 0, 0, 0, 0, info["size"], 0, seconds, 0))
 
     def open(  # type: ignore[override]
         self,
@@ -75,24 +84,28 @@ class BucketPath(PosixPath):
         errors: str | None = None,
         newline: str | None = None,
     ) -> Any:
-        """An object is read whole, and replaced whole when it is closed."""
-        stream = io.BytesIO(self.read_bytes()) if "r" in mode else _Upload(self)
-        if "a" in mode and self.exists():
-            stream.write(self.read_bytes())
+        """An object can't grow, so appending writes all of it again."""
+        kept = self.read_bytes() if "a" in mode and self.exists() else b""
+        with self.file_system() as store:
+            stream = store.open(str(self), "rb" if "r" in mode else "wb")
+            if kept:
+                stream.write(kept)
         return stream if "b" in mode else io.TextIOWrapper(stream, "utf-8", errors, newline)
 
     def read_bytes(self) -> bytes:
-        with self._file_api() as api, api.GFile(str(self), "rb") as file:
-            return file.read()
+        with self.file_system() as store:
+            return store.cat_file(str(self))
 
     def write_bytes(self, data: Any) -> int:
-        with self._file_api() as api, api.GFile(str(self), "wb") as file:
-            file.write(data)
+        with self.file_system() as store:
+            store.pipe_file(str(self), data)
         return len(data)
 
     def iterdir(self) -> Any:
-        with self._file_api() as api:
-            return (self.joinpath(name) for name in api.listdir(str(self)))
+        with self.file_system() as store:
+            keys = {key.rstrip("/") for key in store.ls(str(self), detail=False)}
+            keys.discard(store.info(str(self))["name"].rstrip("/"))  # The folder's own marker.
+        return (self / PurePosixPath(key).name for key in sorted(keys))
 
     def glob(self, pattern: str) -> Any:
         first, _, rest = pattern.partition("/")
@@ -101,26 +114,39 @@ class BucketPath(PosixPath):
                 yield from child.glob(rest) if rest else [child]
 
     def rglob(self, pattern: str) -> Any:
-        for child in self.glob("*"):
-            if fnmatchcase(child.name, pattern):
-                yield child
-            yield from child.rglob(pattern)
+        paths = self.listing() if self.is_dir() else {}
+        return (path for path in paths if fnmatchcase(path.name, pattern))
+
+    def listing(self) -> dict[Path, dict[str, Any]]:
+        """All that lies below a folder, with what the store says of each, in few requests."""
+        with self.file_system() as store:
+            root = store.info(str(self))["name"]
+            found = store.find(str(self), withdirs=True, detail=True, on_error="raise")
+        return {
+            self.joinpath(name): info
+            for key, info in found.items()
+            # TensorFlow marks a folder with an empty object whose name ends in a slash.
+            if not key.endswith("/") and (name := PurePosixPath(key).relative_to(root)).parts
+        }
 
     def mkdir(self, mode: int = 0o777, parents: bool = False, exist_ok: bool = False) -> None:
-        with self._file_api() as api:
-            api.makedirs(str(self))
+        with self.file_system() as store:
+            store.makedirs(str(self), exist_ok=True)
 
     def unlink(self, missing_ok: bool = False) -> None:
-        with self._file_api() as api:
-            api.remove(str(self))
+        if not missing_ok or self.exists():
+            with self.file_system() as store:
+                store.rm_file(str(self))
 
     def rmtree(self) -> None:
-        with self._file_api() as api:
-            api.rmtree(str(self))
+        with self.file_system() as store:
+            store.rm(str(self), recursive=True)
 
     def replace(self, target: Any) -> Any:
-        with self._file_api() as api:
-            api.rename(str(self), str(target), overwrite=True)
+        if self.is_dir():
+            raise IsADirectoryError(errno.EISDIR, "A bucket can't move a folder", str(self))
+        with self.file_system() as store:
+            store.mv(str(self), str(target))
         return target
 
     def rename(self, target: Any) -> Any:
@@ -133,23 +159,18 @@ class BucketPath(PosixPath):
         return target
 
     @contextmanager
-    def _file_api(self) -> Iterator[Any]:
-        import tensorflow as tf
+    def file_system(self) -> Iterator[Any]:
+        """fsspec's, for the URL. Whatever its many backends raise becomes an OSError."""
+        import fsspec
 
+        # gcsfs otherwise turns on a trial of bucket kinds that we don't need, and warns of it.
+        os.environ.setdefault("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")
         try:
-            yield tf.io.gfile
-        except tf.errors.NotFoundError:
+            # No cache of listings, since other pods write to the same folders.
+            yield fsspec.url_to_fs(str(BucketPath(*self.parts[:2])), use_listings_cache=False)[0]
+        except FileNotFoundError:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(self)) from None
-        except tf.errors.OpError as error:
-            raise OSError(errno.EIO, error.message, str(self)) from error
-
-
-class _Upload(io.BytesIO):
-    def __init__(self, target: BucketPath) -> None:
-        self._target = target
-
-    def close(self) -> None:
-        if not self.closed:
-            content = self.getvalue()
-            super().close()
-            self._target.write_bytes(content)
+        except Exception as error:
+            raise OSError(
+                getattr(error, "errno", None) or errno.EIO, str(error), str(self)
+            ) from error

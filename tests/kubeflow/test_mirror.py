@@ -1,8 +1,8 @@
-import os
-
 import pytest
+from bucket_support import google_bucket
 
 from shelfsight.kubeflow.mirror import mirror
+from shelfsight.storage.paths import place
 from shelfsight.support.errors import InputError
 
 
@@ -10,22 +10,33 @@ def contents(folder):
     return {str(f.relative_to(folder)): f.read_text() for f in folder.rglob("*") if f.is_file()}
 
 
-def test_the_copy_follows_the_bucket_and_fetches_only_changes(tmp_path):
-    bucket = tmp_path / "货架 [1]"
-    (bucket / "train").mkdir(parents=True)
-    for name in ("kept", "edited", "removed"):
-        (bucket / "train" / name).write_text("one")
-    os.utime(bucket / "train/kept", (1e9, 1e9))
-    copy = mirror(f"file://{bucket}", tmp_path / "mirrors")
-    assert copy.name == bucket.name and contents(copy) == contents(bucket)
-    fetched = (copy / "train/kept").stat().st_ctime_ns
+@pytest.fixture(params=["file", "gs"])
+def photos(request, tmp_path):
+    with google_bucket() as url:
+        yield place(url if request.param == "gs" else f"file://{tmp_path}") / "货架 [1]"
 
-    (bucket / "train/edited").write_text("two")
-    (bucket / "train/removed").unlink()
-    (bucket / "added").write_text("new")
-    assert mirror(f"file://{bucket}/", tmp_path / "mirrors") == copy
-    assert contents(copy) == {"train/kept": "one", "train/edited": "two", "added": "new"}
-    assert (copy / "train/kept").stat().st_ctime_ns == fetched
+
+def test_the_copy_follows_the_bucket_and_fetches_only_changes(photos, tmp_path):
+    (photos / "train").mkdir(parents=True)
+    files = {f"train/{name}": "one" for name in ("kept [1]", "edited", "removed", "lost")}
+    for name, text in files.items():
+        (photos / name).write_text(text)
+    copy = mirror(str(photos), tmp_path / "mirrors")
+    assert copy.name == photos.name and contents(copy) == files
+
+    (copy / "train/kept [1]").write_text("not fetched again")
+    (copy / "train/lost").unlink()
+    (photos / "train/edited").write_text("two")
+    (photos / "train/removed").unlink()
+    (photos / "added").write_text("new")
+    for _ in range(2):
+        assert mirror(f"{photos}/", tmp_path / "mirrors") == copy
+        assert contents(copy) == {
+            "train/kept [1]": "not fetched again",
+            "train/lost": "one",
+            "train/edited": "two",
+            "added": "new",
+        }
 
 
 @pytest.mark.parametrize("url", ["file://{}/missing", "unknown://bucket/photos", "file://{}/.."])
