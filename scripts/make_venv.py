@@ -35,9 +35,6 @@ def run(*command: str | Path, cwd: str | Path = ROOT) -> None:
 def find_pip() -> list[str | Path]:
     if find_spec("pip"):
         return [sys.executable, "-m", "pip"]
-    if find_spec("ensurepip"):
-        run(sys.executable, "-m", "venv", TOOLS / "pip")
-        return [TOOLS / "pip/bin/pip"]
     if not shutil.which("apt-get"):
         sys.exit("Set-up needs uv or pip. Install one of them, and run this again.")
     # Debian's python3 comes without pip, whose wheel can be unpacked without root.
@@ -59,24 +56,20 @@ def find_uv() -> str | Path:
     return TOOLS / "uv/bin/uv"
 
 
-def find_python(uv: str | Path, version: str) -> str | Path:
+def create_venv(uv: str | Path, version: str) -> None:
+    """uv finds that Python, also among pyenv's, or downloads it from GitHub."""
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    conda_python = TOOLS / f"python{version}/bin/python"
-    for found in [*pyenv.glob(f"versions/{version}.*/bin/python"), conda_python]:
-        if found.exists():
-            return found
-    find = [uv, "python", "find", "--system", "--no-project", version]
-    if subprocess.run(find, capture_output=True).returncode == 0:
-        return version
-    if subprocess.run([uv, "python", "install", "--no-bin", version]).returncode == 0:
-        return version
-    if conda := shutil.which("micromamba") or shutil.which("conda"):
-        prefix = conda_python.parents[1]
-        run(conda, "create", "-qy", "-p", prefix, "-c", "conda-forge", f"python={version}")
-        return conda_python
-    sys.exit(
-        f"Python {version} is not here and could not be downloaded. Install it, and run again."
-    )
+    prefix = TOOLS / f"python{version}"
+    folders = [*pyenv.glob(f"versions/{version}.*/bin"), prefix / "bin", os.environ["PATH"]]
+    search = os.environ | {"PATH": os.pathsep.join(map(str, folders))}
+    create = [uv, "venv", "--quiet", "--allow-existing", "--python", version, ROOT / ".venv"]
+    if subprocess.run(create, env=search).returncode == 0:
+        return
+    # GitHub is out of reach of many build machines, which often have a mirror of conda-forge.
+    if not (conda := shutil.which("micromamba") or shutil.which("conda")):
+        sys.exit(f"Python {version} could not be found or downloaded. Install it, and run again.")
+    run(conda, "create", "-qy", "-p", prefix, "-c", "conda-forge", f"python={version}")
+    subprocess.run(create, env=search, check=True)
 
 
 def main() -> None:
@@ -91,7 +84,7 @@ def main() -> None:
     print(f"Setting up .venv with Python {version}.", flush=True)
     TOOLS.mkdir(exist_ok=True)
     uv = find_uv()
-    run(uv, "venv", "--quiet", "--allow-existing", "--python", find_python(uv, version), ".venv")
+    create_venv(uv, version)
     # Without bytecode, the first import of TFX takes most of a minute.
     install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", ".venv"]
     run(*install, "-r", "requirements.txt")
