@@ -11,12 +11,15 @@ import re
 import shlex
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
-from functools import wraps
+from functools import cache, wraps
 from pathlib import Path
+from subprocess import PIPE
 from types import SimpleNamespace
+from uuid import uuid4
 
 import psutil
 import pytest
@@ -31,19 +34,19 @@ pytestmark = pytest.mark.xdist_group("story")
 OPTIONS = ["--input-size", "96", "--steps", "12", "--min-map", "0", "--checkpoint-seconds", "0.01"]
 DEADLINE_SECONDS = 1200
 
-# As sitecustomize, this is loaded by each Python process of a run.
-NETWORK_WATCH = """
-import pathlib, sys
-def note(line):
-    with pathlib.Path(__file__).with_name("network.log").open("a") as log:
-        print(line, file=log)
-def refuse(event, arguments):
-    if event in ("socket.connect", "socket.getaddrinfo", "urllib.Request"):
-        note(f"{event} {arguments}")
-        raise OSError("This test has no network.")
-sys.addaudithook(refuse)
-note("watching")
-"""
+# Notes the addresses that a process and its children use, in native code too, and refuses each
+# connection. With --daemonize the process stays our own child, so signals and its status are real.
+STRACE = shlex.split("""strace --daemonize --follow-forks --seccomp-bpf --string-limit=200
+    --trace=execve,connect,sendto,sendmsg,sendmmsg --inject=connect:error=ENETUNREACH --output""")
+
+
+@cache
+def can_trace():
+    tried = shutil.which("strace") and subprocess.run([*STRACE, os.devnull, "true"], stderr=PIPE)
+    return bool(tried) and (tried.returncode, tried.stderr) == (0, b"")
+
+
+needs_strace = pytest.mark.skipif("not can_trace()", reason="strace is missing or not allowed")
 
 
 class Story:
@@ -55,14 +58,14 @@ class Story:
         """`before` is Python code for the run's own process."""
         program = [sys.executable, "-c", f"{before}\nfrom shelfsight.cli import main; main()"]
         arguments = ["run", self.data, "--workdir", work or self.work, *OPTIONS, *more]
-        python_path = [str(self.folder), os.environ.get("PYTHONPATH")]
-        return subprocess.Popen(
-            [*(program if before else [COMMAND]), *arguments],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, python_path))},
-        )
+        tracer = [*STRACE, self.folder / f"{uuid4()}.trace"] if can_trace() else []
+        command = [*tracer, *(program if before else [COMMAND]), *arguments]
+        return subprocess.Popen(command, stdout=PIPE, stderr=PIPE, text=True)
+
+    def traced(self, text):
+        """The system calls of all runs so far that hold this text."""
+        traces = [file.read_text() for file in self.folder.glob("*.trace")]
+        return [line for trace in traces for line in trace.splitlines() if text in line]
 
     def wait_for(self, process, pattern):
         deadline = time.monotonic() + DEADLINE_SECONDS
@@ -111,7 +114,6 @@ def chapter(function):
 def story(tmp_path_factory):
     def build(folder):
         shelfsight("sample", folder / "shop", "--images", 30)
-        (folder / "sitecustomize.py").write_text(NETWORK_WATCH)
         imagenet.fetch("ssd_mobile")
 
     return Story(built_once(tmp_path_factory, "story", build), tmp_path_factory)
@@ -258,8 +260,24 @@ def test_runs_tells_how_each_run_ended(story, refused):
     ]
 
 
+@needs_strace
 def test_no_process_of_a_run_reaches_for_the_network(story, refused):
-    assert set((story.folder / "network.log").read_text().splitlines()) == {"watching"}
+    assert story.traced('"shelfsight.trainer_module.')  # The trace follows the workers.
+    assert story.traced("sa_family=AF_INET") == []
+
+
+@needs_strace
+def test_the_trace_sees_native_code_in_a_child_process_connect(tmp_path):
+    story = Story(tmp_path, None)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        # gRPC's C++ makes the connection, unseen by Python's own sockets.
+        call = f"import grpc; grpc.insecure_channel('127.0.0.1:{port}').unary_unary('/a/b')(b'', 9)"
+        child = (
+            f"import subprocess, sys; sys.exit(subprocess.call([sys.executable, '-c', {call!r}]))"
+        )
+        story.start(before=child).communicate(timeout=DEADLINE_SECONDS)
+    assert any(f"htons({port})" in line for line in story.traced("sa_family=AF_INET"))
 
 
 def test_the_models_folder_can_be_copied_and_served(story, refused, tmp_path):
