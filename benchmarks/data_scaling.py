@@ -68,8 +68,9 @@ def measure(data):
     subprocess.run([COMMAND, "check", data, "--json"], stdout=subprocess.DEVNULL, check=True)
     results = {"check": [time.perf_counter() - start, peak_megabytes(resource.RUSAGE_CHILDREN)]}
 
-    from shelfsight.data.reading import read_dataset
-    from shelfsight.pipeline.config import load_config
+    from shelfsight.pipeline.config.loading import load_config
+    from shelfsight.pipeline.launching import compile_pipeline, inside_workdir
+    from shelfsight.pipeline.plan import plan_run
     from shelfsight.support.logs import log_to
 
     @contextmanager
@@ -80,11 +81,13 @@ def measure(data):
 
     config = load_config(data, data.with_name("work"), None, {})
     config.workdir.create()
-    with log_to(config.log):
-        from shelfsight.pipeline.beam_dag import run_on_beam
-        from shelfsight.pipeline.dag import compile_run
+    plan = plan_run(config)
+    plan.write_inputs()
+    with log_to(config.log), inside_workdir(config):
+        from shelfsight.pipeline.dag import training_pipeline
+        from shelfsight.pipeline.local.beam_dag import run_on_beam
 
-        pipeline = compile_run(config, read_dataset(data))
+        pipeline = compile_pipeline(training_pipeline(plan))
         nodes = [node for node in pipeline.nodes if node.pipeline_node.node_info.id in STEPS]
         pipeline.ClearField("nodes")
         pipeline.nodes.extend(nodes)

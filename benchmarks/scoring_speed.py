@@ -12,8 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from shelfsight.data.annotation import Detection, LabelledObject
+from shelfsight.data.training_photos import TrainingPhotos
+from shelfsight.evaluation.findings import LeftOut, judge
+from shelfsight.evaluation.gate.options import GateOptions
+from shelfsight.evaluation.gate.renames import Learnt
 from shelfsight.evaluation.scoring import Scoreboard
-from shelfsight.evaluation.scoring.findings import describe_model
 
 DETECTIONS, SHARDS, TARGET_SECONDS = 300, 8, 30
 # Classes, objects per image, and the share of detections that lie near an object.
@@ -55,7 +58,9 @@ def measure(scenes):
     while shards:
         board.merge(pickle.loads(pickle.dumps(shards.pop())))
     merged = time.perf_counter()
-    value = describe_model(board)["metrics"]["map"]
+    value = judge(board, Learnt((), TrainingPhotos()), None, LeftOut(), GateOptions()).metrics[
+        "map"
+    ]
     return (matching, merged - start, time.perf_counter() - merged), value
 
 

@@ -1,1 +1,1 @@
-"""What plugs into TFX: the VOC ExampleGen, the mAP metric, the report and the push."""
+"""Thin adapters to TFX: one file for each component."""

@@ -9,6 +9,7 @@ from tfx.types.standard_artifacts import ExampleAnomalies
 
 from shelfsight.storage.paths import place
 from shelfsight.support.errors import InputError
+from shelfsight.support.terminal import printable
 
 
 @component
@@ -25,4 +26,4 @@ def AnomalyGate(anomalies: InputArtifact[ExampleAnomalies], code: Parameter[str]
             found.append(f"{split} split: It has no records.")
     if found:
         heading = "The records do not fit the schema, so nothing was trained:"
-        raise InputError("\n  ".join([heading, *found]))
+        raise InputError("\n  ".join([heading, *map(printable, found)]))

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
-import numpy as np
-import tensorflow as tf
 import tensorflow_model_analysis as tfma
 
 # In a Beam worker, which imports it before TFX, TFMA 0.52 lacks `tfma.EvalConfig`.
 from tensorflow_model_analysis.proto.config_pb2 import EvalConfig
 
-from shelfsight.data import record_keys as keys
-from shelfsight.evaluation.scoring.boxes import Found, Truth, name_array, to_pixels
+from shelfsight.components.records import parse
+from shelfsight.data.images import open_preview
+from shelfsight.data.splits.repeats import PREVIEW_SIDE, fingerprint
+from shelfsight.evaluation.scoring.boxes import GroundTruth, RankedDetections
 from shelfsight.serving.runtime.lite_network import CORES
 from shelfsight.serving.runtime.model import LoadedModel
 from shelfsight.storage.paths import place
@@ -27,14 +27,14 @@ ANSWERS = "shelfsight_answers"
 
 
 @dataclass(frozen=True)
-class Answer:
-    """What one model found in one image."""
+class Answers:
+    """What each model found in one image. None is asked if any has trained on it."""
 
-    model_name: str
-    model_classes: tuple[str, ...]
+    folders: dict[str, str]  # By model name.
     file: str
-    truth: Truth
-    found: Found
+    truth: GroundTruth
+    trained_on_by: frozenset[str]
+    found: dict[str, RankedDetections]
 
 
 def custom_extractors(
@@ -55,33 +55,27 @@ class Detect(beam.DoFn):
 
     def __init__(self, models: list[Any]) -> None:
         self._folders = {model.model_name: model.model_path for model in models}
-        self._classes = {
-            name: ModelVersion(place(folder)).classes() for name, folder in self._folders.items()
-        }
 
     def setup(self) -> None:
-        self._models = {name: LoadedModel(place(folder)) for name, folder in self._folders.items()}
+        folders = {name: place(folder) for name, folder in self._folders.items()}
+        self._models = {name: LoadedModel(folder) for name, folder in folders.items()}
+        self._seen = {name: ModelVersion(f).training_photos() for name, f in folders.items()}
 
     def process(self, extracts: tfma.Extracts) -> Iterator[tfma.Extracts]:
         batch = extracts[tfma.constants.ARROW_RECORD_BATCH_KEY]
         records = batch.column(tfma.constants.ARROW_INPUT_COLUMN).flatten()
         with ThreadPoolExecutor(CORES) as pool:
-            for answers in pool.map(lambda record: list(self._answers(record.as_py())), records):
-                yield {ANSWERS: answers}
+            for answers in pool.map(lambda record: self._answers(record.as_py()), records):
+                yield {ANSWERS: [answers]}
 
-    def _answers(self, record: bytes) -> Iterator[Answer]:
-        features = tf.train.Example.FromString(record).features.feature
-        file = features[keys.FILENAME].bytes_list.value[0].decode()
-        width, height = (features[key].int64_list.value[0] for key in (keys.WIDTH, keys.HEIGHT))
-        corners = [
-            features[k].float_list.value for k in (keys.XMIN, keys.YMIN, keys.XMAX, keys.YMAX)
-        ]
-        truth = Truth(
-            name_array(name.decode() for name in features[keys.LABEL_TEXT].bytes_list.value),
-            to_pixels(list(zip(*corners, strict=True)), width, height),
-            np.array(features[keys.DIFFICULT].int64_list.value, bool),
-        )
-        image = features[keys.ENCODED].bytes_list.value[0]
-        for name, model in self._models.items():
-            found = Found.from_outputs(model.detect(image), width, height)
-            yield Answer(name, self._classes[name], file, truth, found)
+    def _answers(self, serialized: bytes) -> Answers:
+        record = parse(serialized)
+        photo = record.sha256, fingerprint(open_preview(record.content, PREVIEW_SIDE).image)
+        trained = frozenset(name for name, seen in self._seen.items() if any(seen.holds([photo])))
+        size = record.width, record.height
+        found = {
+            name: RankedDetections.from_outputs(model.detect(record.content), *size)
+            for name, model in self._models.items()
+            if not trained
+        }
+        return Answers(self._folders, record.file, record.truth, trained, found)

@@ -13,12 +13,12 @@ import tensorflow as tf
 from apache_beam.io.filesystems import FileSystems
 
 from shelfsight.data import record_keys as keys
-from shelfsight.data.annotation import Dataset, LabelledImage
+from shelfsight.data.annotation import Dataset, LabelledImage, Split
 from shelfsight.data.images import to_model_input
 from shelfsight.data.manifest import manifest_files
 from shelfsight.support.errors import InputError, ShelfsightError
 
-SPLITS = ("train", "eval")
+SPLITS: tuple[Split, ...] = ("train", "eval")
 IMAGES_PER_SHARD = 256
 PIXELS_PER_SHARD = 400_000_000  # About 100 MB of photos.
 
@@ -89,6 +89,7 @@ def to_example(image: LabelledImage, content: bytes, labels: dict[str, int]) -> 
         keys.ENCODED: [encoded.content],
         keys.FORMAT: [encoded.format.encode()],
         keys.FILENAME: [image.file.encode(errors="backslashreplace")],
+        keys.SHA256: [image.sha256.encode()],
         keys.LABEL_TEXT: [item.name.encode() for item in objects],
     }
     integers = {

@@ -26,6 +26,7 @@ def record_schema(class_count: int) -> schema_pb2.Schema:
 
     per_image(keys.ENCODED, schema_pb2.BYTES)
     per_image(keys.FILENAME, schema_pb2.BYTES)
+    per_image(keys.SHA256, schema_pb2.BYTES)
     per_image(keys.FORMAT, schema_pb2.BYTES)
     per_image(keys.SHAPE, schema_pb2.INT, size=3, int_domain={"min": 1})
     for name in (keys.HEIGHT, keys.WIDTH, keys.CHANNELS):

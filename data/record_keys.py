@@ -7,6 +7,7 @@ WIDTH = "image/width"
 CHANNELS = "image/channels"
 SHAPE = "image/shape"
 FILENAME = "image/filename"
+SHA256 = "image/key/sha256"  # Of the photo's file, under the Object Detection API's key.
 
 XMIN = "image/object/bbox/xmin"
 YMIN = "image/object/bbox/ymin"

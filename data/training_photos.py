@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from shelfsight.data.annotation import LabelledImage, LabelledObject
-from shelfsight.data.splits.repeats import KnownPictures
+from shelfsight.data.splits.repeats import BLANK, KnownPictures
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,10 @@ class TrainingPhotos:
         digests, fingerprints = list(zip(*photos, strict=True)) or ((), ())
         repeats = self._pictures.find(fingerprints)
         return [d in self.fingerprints or index in repeats for index, d in enumerate(digests)]
+
+    def unseen(self, images: Sequence[LabelledImage]) -> list[LabelledImage]:
+        seen = self.holds((image.sha256, image.fingerprint or BLANK) for image in images)
+        return [image for image, is_seen in zip(images, seen, strict=True) if not is_seen]
 
     @cached_property
     def _pictures(self) -> KnownPictures:

@@ -18,9 +18,8 @@ RUN python3 -m compileall -q .
 
 FROM base
 COPY --from=build /opt /opt
-# KFP's launcher stages artifacts in /gcs, /minio and /s3, which older releases don't provide.
 RUN useradd --uid 1000 --user-group --home-dir /tmp shelfsight \
-    && install -d -o 1000 -g 1000 /work /gcs /minio /s3
+    && install -d -o 1000 -g 1000 /work
 # The weights stay in the mounted folder, and any `--user` can write to HOME.
 ENV HOME=/tmp HF_HOME=/work/.cache/huggingface
 # A number, so that Kubernetes can tell that it is not root.

@@ -6,7 +6,9 @@ from typing import Any
 
 from shelfsight.kubeflow.cluster import Cluster
 from shelfsight.kubeflow.mirror import mirror
-from shelfsight.pipeline.config import FILE_OPTIONS, RunConfig, load_config
+from shelfsight.pipeline.config.loading import load_config
+from shelfsight.pipeline.config.options import FILE_OPTIONS
+from shelfsight.pipeline.config.run_config import RunConfig
 from shelfsight.storage.files import copy
 from shelfsight.support.errors import InputError
 from shelfsight.trainer_module.weights import imagenet
@@ -42,7 +44,7 @@ def _in_bucket(cluster: Cluster, data: str, flags: dict[str, Any]) -> RunConfig:
     }
     config = load_config(folder, cluster.workdir, None, flags | files)
     training = config.training
-    if not files:
+    if not files.keys() & {"weights", "fine_tune_from"}:
         weights = _hub_weights(training.model, cluster.storage)
         training = training.model_copy(update={"weights": weights})
     return config.model_copy(update={"data_url": url, "training": training})

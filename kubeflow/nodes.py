@@ -5,37 +5,30 @@ from tfx.orchestration.metadata import Metadata
 from tfx.orchestration.portable.launcher import Launcher
 from tfx.proto.orchestration import pipeline_pb2
 
-from shelfsight.data.annotation import Dataset
-from shelfsight.kubeflow.plan import Plan
-from shelfsight.pipeline.config import RunConfig
-from shelfsight.pipeline.dag import compile_run
+from shelfsight.kubeflow.compiled_run import CompiledRun
+from shelfsight.pipeline.dag import training_pipeline
+from shelfsight.pipeline.history.store import connection_config
+from shelfsight.pipeline.launching import compile_pipeline, inside_workdir
 from shelfsight.pipeline.library_patches import prepare_process
-from shelfsight.pipeline.local import from_inside_workdir
-from shelfsight.pipeline.store import connection_config
-
-RUN_IN_PODS = "shelfsight.kubeflow.pods.run_fn"
+from shelfsight.pipeline.plan import RunPlan
 
 
-def freeze(config: RunConfig, dataset: Dataset, train_in_pods: bool) -> bytes:
-    with from_inside_workdir(config) as inside:
-        pipeline = compile_run(inside, dataset)
+def freeze(plan: RunPlan) -> bytes:
+    pipeline = compile_pipeline(training_pipeline(plan))
     deployment = runner_utils.extract_local_deployment_config(pipeline)
     deployment.ClearField("metadata_connection_config")  # It holds the password.
     pipeline.deployment_config.Pack(deployment)
-    if train_in_pods:
-        run_fn = _node(pipeline, "Trainer").parameters.parameters["run_fn"]
-        run_fn.field_value.string_value = RUN_IN_PODS
     return pipeline.SerializeToString()
 
 
-def launch(plan: Plan, node: str) -> None:
-    pipeline = pipeline_pb2.Pipeline.FromString(plan.pipeline)
+def launch(run: CompiledRun, node: str) -> None:
+    pipeline = pipeline_pb2.Pipeline.FromString(run.pipeline)
     deployment = runner_utils.extract_local_deployment_config(pipeline)
     prepare_process()
-    with from_inside_workdir(plan.config) as inside:
+    with inside_workdir(run.config):
         Launcher(
             pipeline_node=_node(pipeline, node),
-            mlmd_connection=Metadata(connection_config(inside.workdir)),
+            mlmd_connection=Metadata(connection_config(run.config.workdir)),
             pipeline_info=pipeline.pipeline_info,
             pipeline_runtime_spec=pipeline.runtime_spec,
             executor_spec=runner_utils.extract_executor_spec(deployment, node),

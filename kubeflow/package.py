@@ -3,25 +3,28 @@
 TFX's own Kubeflow runner writes a package for Vertex AI, which open-source KFP does not run.
 """
 
+import inspect
 import re
 from collections.abc import Callable
+from inspect import Parameter
 from pathlib import Path
 from typing import Any
 
-import yaml
-from google.protobuf.json_format import MessageToDict
 from kfp import dsl
+from kfp.compiler import Compiler
 
 from shelfsight.data.annotation import Dataset
-from shelfsight.kubeflow import tasks
+from shelfsight.kubeflow import form, tasks
 from shelfsight.kubeflow.cluster import GPU, Cluster
 from shelfsight.kubeflow.parameters import DEFAULTS, given_parameters
-from shelfsight.pipeline.config import load_config
+from shelfsight.pipeline.config.loading import load_config
+from shelfsight.pipeline.config.options import OPTIONS
 from shelfsight.storage.mysql import PASSWORD_VARIABLE, URL_VARIABLE
 from shelfsight.support.errors import InputError
 from shelfsight.support.logs import command_log
 
 PIPELINE_NAME = "shelfsight"
+SUMMARY = "Trains a detector on a folder of labelled photos, and pushes it if it is good enough."
 SUFFIXES = (".yaml", ".yml")
 SECRET_KEYS = {"url": URL_VARIABLE, "password": PASSWORD_VARIABLE}
 
@@ -38,60 +41,26 @@ def compile_package(output: Path, config_file: Path | None, flags: dict[str, Any
     # A step that only waits for its workers must not hold a GPU.
     cluster = Cluster.from_flags(settings | {"only_workers_train": defaults["workers"] > 1})
 
-    pipeline = _define_pipeline(cluster, defaults, _upstream_nodes())
-    spec, platform = MessageToDict(pipeline.pipeline_spec), MessageToDict(pipeline.platform_spec)
-    if not cluster.only_workers_train and (resources := _resources(cluster)):
-        spec["deploymentSpec"]["executors"]["exec-trainer"]["container"]["resources"] = resources
-    output.write_text(yaml.safe_dump_all([spec, platform]))
+    Compiler().compile(_define_pipeline(cluster, defaults, _upstream_nodes()), str(output))
 
 
 def _upstream_nodes() -> dict[str, list[str]]:
     """The edges of the DAG, in an order to run it in. Data and weights have no part in them."""
     with command_log("kubeflow"):
-        from shelfsight.pipeline.dag import create_pipeline
+        from shelfsight.pipeline.dag import training_pipeline
+        from shelfsight.pipeline.plan import RunPlan
 
-        config = load_config(Path(), Path(), None, {})
-        no_training = {"options": {}, "weights": {"sha256": ""}, "code": ""}
-        nodes = create_pipeline(config, Dataset(Path(), (), ()), no_training).components
+        plan = RunPlan(load_config(Path(), Path(), None, {}), Dataset(Path(), (), ()))
+        nodes = training_pipeline(plan).components
     return {node.id: sorted(before.id for before in node.upstream_nodes) for node in nodes}
 
 
 def _define_pipeline(
     cluster: Cluster, defaults: dict[str, Any], upstream: dict[str, list[str]]
 ) -> Any:
-    @dsl.pipeline(name=PIPELINE_NAME)
-    def pipeline(
-        data: str = defaults["data"],
-        name: str = defaults["name"],
-        model: str = defaults["model"],
-        steps: int = defaults["steps"],
-        batch_size: int = defaults["batch_size"],
-        workers: int = defaults["workers"],
-        min_map: float = defaults["min_map"],
-        options: dict = defaults["options"],
-    ) -> None:
-        """Trains a detector on a Pascal VOC folder, and pushes it if it is good enough.
-
-        Args:
-            data: A folder on the volume or in the bucket, or any bucket's URL.
-            name: The model's name. Empty: the folder's.
-            model: ssd_mobile or ssd_vgg_300.
-            steps: Training steps. 0: follows the data's size.
-            batch_size: Images per step, over all workers.
-            workers: Training pods.
-            min_map: The lowest map50 that is pushed.
-            options: Other options of `shelfsight run`, as {"skip_invalid": true}.
-        """
-        start = _task(cluster, "start", tasks.start)(
-            cluster=cluster.model_dump_json(),
-            data=data,
-            name=name,
-            model=model,
-            steps=steps,
-            batch_size=batch_size,
-            workers=workers,
-            min_map=min_map,
-            options=options,
+    def pipeline(*values: Any) -> None:
+        start = _task(cluster, "start", form.start)(
+            cluster=cluster.model_dump_json(), **dict(zip(defaults, values, strict=True))
         )
         added: dict[str, dsl.PipelineTask] = {}
         for node, names in upstream.items():
@@ -99,13 +68,28 @@ def _define_pipeline(
             task = _task(cluster, node, tasks.SHOWING.get(node, tasks.plain_node))
             added[node] = task(run=first.outputs["Output"], node=node).after(*others)
         _task(cluster, "gate-verdict", tasks.gate_verdict)(run=added["Pusher"].outputs["Output"])
+        if not cluster.only_workers_train:
+            _request(added["Trainer"], cluster)
 
-    return pipeline
+    # KFP reads the form from the function's signature and docstring.
+    kinds, help_texts = inspect.get_annotations(form.start), {"data": form.DATA_HELP}
+    help_texts |= {name: str(OPTIONS[name].description) for name in form.FIELDS}
+    help_texts["options"] = form.OPTIONS_HELP
+    pipeline.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [
+            Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=value, annotation=kinds[name])
+            for name, value in defaults.items()
+        ]
+    )
+    pipeline.__doc__ = f"{SUMMARY}\n\nArgs:" + "".join(
+        f"\n    {name}: {text}" for name, text in help_texts.items()
+    )
+    return dsl.pipeline(pipeline, name=PIPELINE_NAME)
 
 
 def _task(cluster: Cluster, name: str, function: Callable) -> Callable[..., dsl.PipelineTask]:
     component = dsl.component(function, base_image=cluster.image, install_kfp_package=False)
-    # Not a display name: with one, older backends can't find the task's output.
+    # Most steps share one function, after which KFP would name them all.
     component.component_spec.name = re.sub("(?<=[a-z])(?=[A-Z])", "-", name).lower()
 
     def add(**arguments: Any) -> dsl.PipelineTask:
@@ -118,7 +102,6 @@ def _task(cluster: Cluster, name: str, function: Callable) -> Callable[..., dsl.
 
 
 def _pod_settings(cluster: Cluster) -> dict[str, Any]:
-    """Only fields that KFP 2.0 has, since a backend refuses those that it does not know."""
     settings: dict[str, Any] = {}
     if not cluster.bucket:
         settings["pvcMount"] = [{"constant": cluster.volume, "mountPath": cluster.mount}]
@@ -128,11 +111,10 @@ def _pod_settings(cluster: Cluster) -> dict[str, Any]:
     return settings
 
 
-def _resources(cluster: Cluster) -> dict[str, Any]:
-    """Likewise: a newer SDK's setters would add fields that older backends refuse."""
-    resources = {
-        "cpuRequest": cluster.cpu,
-        "memoryRequest": cluster.gigabytes,
-        "accelerator": cluster.gpus and {"type": GPU, "count": str(cluster.gpus)},
-    }
-    return {key: value for key, value in resources.items() if value}
+def _request(task: dsl.PipelineTask, cluster: Cluster) -> None:
+    if cluster.cpu:
+        task.set_cpu_request(f"{cluster.cpu:g}")
+    if cluster.gigabytes:
+        task.set_memory_request(f"{round(cluster.gigabytes * 10**9)}")
+    if cluster.gpus:
+        task.set_accelerator_type(GPU).set_accelerator_limit(cluster.gpus)

@@ -4,21 +4,16 @@ import re
 from pathlib import Path
 from typing import Any
 
-from shelfsight.components.gate import DEFAULT_MIN_MAP
-from shelfsight.pipeline.config import FILE_OPTIONS, RunConfig, load_config
-from shelfsight.pipeline.config_file import read_config_file
+from shelfsight.kubeflow.form import FIELDS
+from shelfsight.pipeline.config.file import read_config_file
+from shelfsight.pipeline.config.loading import load_config
+from shelfsight.pipeline.config.options import FILE_OPTIONS, OPTIONS
+from shelfsight.pipeline.config.run_config import RunConfig
 from shelfsight.support.errors import InputError
-from shelfsight.trainer_module.options import TrainingOptions
 
-FIELDS: dict[str, Any] = {
-    "name": "",
-    "model": TrainingOptions().model,
-    "steps": 0,
-    "batch_size": TrainingOptions().batch_size,
-    "workers": TrainingOptions().workers,
-    "min_map": DEFAULT_MIN_MAP,
-}
-DEFAULTS: dict[str, Any] = {"data": "photos", **FIELDS, "options": {}}
+# The form has no empty value, so "" and 0 stand for an option that has no default.
+FIELD_DEFAULTS = {name: OPTIONS[name].default or kind() for name, kind in FIELDS.items()}
+DEFAULTS: dict[str, Any] = {"data": "photos", **FIELD_DEFAULTS, "options": {}}
 
 _CREDENTIAL = re.compile(r"^[^=]*(password|secret|token|connection_string)|://[^/]*:[^/]*@", re.I)
 
@@ -31,19 +26,20 @@ def given_parameters(config_file: Path | None, flags: dict[str, Any]) -> dict[st
     checkable = {key: value for key, value in options.items() if key not in FILE_OPTIONS}
     config = load_config(Path(), Path(), None, checkable)
     _refuse_credentials(config)
-    typed = vars(config) | vars(config.training)
+    typed = config.recorded_options()
     parameters |= {key: typed[key] for key in FIELDS if key in options}
     others = {key: value for key, value in options.items() if key not in FIELDS}
     return parameters | ({"options": others} if others else {})
 
 
 def run_flags(fields: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
-    """What a filled-in form means. It has no empty value, so 0 steps and no name stand for one."""
+    """What a filled-in form means."""
     flags = {key.replace("-", "_"): value for key, value in options.items() if value is not None}
     if twice := sorted(flags.keys() & fields.keys()):
         raise InputError(f"{twice[0]} has a field of its own in the form. Take it out of options.")
     flags |= {key: v.strip() if isinstance(v, str) else v for key, v in fields.items()}
-    return {key: value for key, value in flags.items() if value or key not in ("name", "steps")}
+    unset = [key for key, default in FIELD_DEFAULTS.items() if not (default or flags.get(key))]
+    return {key: value for key, value in flags.items() if key not in unset}
 
 
 def _refuse_credentials(config: RunConfig) -> None:

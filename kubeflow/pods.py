@@ -10,8 +10,8 @@ from functools import partial
 from typing import Any
 
 from shelfsight.kubeflow.cluster import POD_NAME, Cluster
+from shelfsight.kubeflow.compiled_run import CompiledRun
 from shelfsight.kubeflow.namespace import Namespace
-from shelfsight.kubeflow.plan import Plan
 from shelfsight.kubeflow.pod_worker import beat
 from shelfsight.kubeflow.worker_job import LABEL, Manifest, job_manifest, service_manifest
 from shelfsight.storage.paths import place
@@ -27,7 +27,7 @@ log = logging.getLogger("shelfsight.progress")
 def run_fn(fn_args: Any) -> None:
     from shelfsight.trainer_module.run import describe_job, run_job
 
-    plan = Plan.read(place(fn_args.model_run_dir).parents[2])  # RUN/Trainer/model_run/ID
+    plan = CompiledRun.read(place(fn_args.model_run_dir).parents[2])  # RUN/Trainer/model_run/ID
     run_job(describe_job(fn_args), partial(pod_workers, plan.cluster))
 
 

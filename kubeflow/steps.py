@@ -1,41 +1,47 @@
 """What a run's pods do: start it, launch one component each, and conclude it."""
 
+import faulthandler
 import logging
 import os
 import signal
 import sys
 import traceback
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
 from ml_metadata.proto import metadata_store_pb2 as mlmd
 
-from shelfsight.data.check.console import print_problems
 from shelfsight.kubeflow.cluster import POD_NAME, Cluster
+from shelfsight.kubeflow.compiled_run import CompiledRun
 from shelfsight.kubeflow.inputs import configure, fetch_data
 from shelfsight.kubeflow.parameters import run_flags
-from shelfsight.kubeflow.plan import Plan
-from shelfsight.pipeline.config import RunConfig
-from shelfsight.pipeline.console import print_result
+from shelfsight.pipeline.config.run_config import RunConfig
+from shelfsight.pipeline.console import print_plan, print_result
+from shelfsight.pipeline.extension import STOCK_RUN_FN, Extension, extension_in
 from shelfsight.pipeline.failures import explain
-from shelfsight.pipeline.history import FAILED, INTERRUPTED, Run, read_run
-from shelfsight.pipeline.local import check_input
-from shelfsight.pipeline.lock import run_lock
-from shelfsight.pipeline.progress import Display
-from shelfsight.pipeline.record import begin_run, record_stop, recorded_step
-from shelfsight.pipeline.store import RUN_CONTEXT, open_store
-from shelfsight.storage.files import appendable_on_disk
+from shelfsight.pipeline.history.recording import begin_run, record_stop, recorded_step
+from shelfsight.pipeline.history.records import Status
+from shelfsight.pipeline.history.run import Run
+from shelfsight.pipeline.history.runs import open_history
+from shelfsight.pipeline.launching import run_log
+from shelfsight.pipeline.local.progress import Display
+from shelfsight.pipeline.plan import plan_run
+from shelfsight.storage.model_locks import run_lock
 from shelfsight.support.environment import set_tensorflow_defaults
-from shelfsight.support.errors import REFUSED_BY_GATE, ShelfsightError
-from shelfsight.support.logs import log_to
-from shelfsight.support.terminal import err, printable
+from shelfsight.support.errors import REFUSED_BY_GATE, InputError, ShelfsightError
+from shelfsight.support.terminal import err, printable_lines
+
+RUN_IN_PODS = "shelfsight.kubeflow.pods:run_fn"
 
 
 @contextmanager
 def _step() -> Iterator[None]:
     set_tensorflow_defaults()
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # Of odd metadata, which changes no pixel.
     # KFP logs at INFO, where TFX and its libraries print their connections and much else.
     logging.root.handlers.clear()
     logging.root.setLevel(logging.WARNING)
@@ -43,7 +49,7 @@ def _step() -> Iterator[None]:
     try:
         yield
     except ShelfsightError as error:
-        err.print(f"Error: {printable(str(error))}")
+        err.print(f"Error: {printable_lines(str(error))}")
         sys.exit(error.exit_status)
 
 
@@ -52,21 +58,30 @@ def start_run(settings: str, data: str, fields: dict[str, Any], options: dict[st
     """Gives the run's folder."""
     cluster = Cluster.model_validate_json(settings)
     config = configure(cluster, data.strip(), run_flags(fields, options))
-    dataset = check_input(config)
+    plan = plan_run(config, _extension(config, cluster))
     config.workdir.create()
-    print_problems(dataset.problems, err)
-    in_pods = POD_NAME in os.environ and (config.training.workers > 1 or cluster.only_workers_train)
+    print_plan(plan)
     with _logged(config), _recorded_failure(config, "The start"):
-        begin_run(config, local=False)
-        pipeline = _import_nodes().freeze(config, dataset, in_pods)
-        Plan(config=config, cluster=cluster, pipeline=pipeline).write()
+        begin_run(config, plan.facts("kubeflow"))
+        plan.write_inputs()
+        CompiledRun(config=config, cluster=cluster, pipeline=_import_nodes().freeze(plan)).write()
     return str(config.run_dir)
+
+
+def _extension(config: RunConfig, cluster: Cluster) -> Extension:
+    extension = extension_in(config.training.module_file)
+    if extension.components:
+        raise InputError("module_file: further components run only with `shelfsight run`.")
+    in_pods = POD_NAME in os.environ and (config.training.workers > 1 or cluster.only_workers_train)
+    if in_pods and extension.run_fn != STOCK_RUN_FN:
+        raise InputError("module_file: your run_fn runs in the training step, so set workers to 1.")
+    return replace(extension, run_fn=RUN_IN_PODS) if in_pods else extension
 
 
 @_step()
 def launch_node(run_dir: str, node: str) -> None:
-    plan, display = Plan.read(run_dir), Display()
-    config = plan.config
+    compiled, display = CompiledRun.read(run_dir), Display()
+    config = compiled.config
     # No process lasts as long as the run. Two trainings must still not share their checkpoints.
     lock = run_lock(config.workdir, config.name) if node == "Trainer" else nullcontext()
     with _logged(config), _recorded_failure(config, node), lock, display.showing():
@@ -74,28 +89,28 @@ def launch_node(run_dir: str, node: str) -> None:
         if node == "VocExampleGen":
             fetch_data(config)
         with recorded_step(config):
-            _import_nodes().launch(plan, node)
+            _import_nodes().launch(compiled, node)
         _require_success(config, node)
-        display.finish(**read_run(config.workdir, config.run_id)["components"][node])
+        display.finish(recorded_run(config).record().components[node])
 
 
 @_step()
 def conclude_run(run_dir: str) -> None:
-    config = Plan.read(run_dir).config
-    result = read_run(config.workdir, config.run_id)
+    result = recorded_run(CompiledRun.read(run_dir).config).record()
     print_result(result)
-    if not result["blessed"]:
+    if not result.blessed:
         sys.exit(REFUSED_BY_GATE)
 
 
 def recorded_run(config: RunConfig) -> Run:
-    with open_store(config.workdir) as store:
-        return Run.read(store, store.get_context_by_type_and_name(RUN_CONTEXT, config.run_id))
+    with open_history(config.workdir) as history:
+        return history.run(config.run_id)
 
 
 @contextmanager
 def _logged(config: RunConfig) -> Iterator[None]:
-    with appendable_on_disk(config.log) as file, log_to(file):
+    with run_log(config):
+        faulthandler.enable(err.file)  # In a bucket, the run's log is lost with a pod that crashes.
         yield
 
 
@@ -117,11 +132,11 @@ def _recorded_failure(config: RunConfig, step: str) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        record_stop(config, INTERRUPTED)
+        record_stop(config, Status.INTERRUPTED)
         raise
     except Exception as error:
         logging.exception("%s failed.", step)
-        err.print(printable(traceback.format_exc()))  # The UI shows only the pod's log.
+        err.print(printable_lines(traceback.format_exc()))  # The UI shows only the pod's log.
         failure = explain(error, config, step)
-        record_stop(config, FAILED, printable(str(failure)))
+        record_stop(config, Status.FAILED, str(failure))
         raise failure from error

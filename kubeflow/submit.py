@@ -15,7 +15,7 @@ from kfp_server_api import ApiException
 
 from shelfsight.kubeflow.package import PIPELINE_NAME, SUFFIXES, compile_package
 from shelfsight.kubeflow.parameters import given_parameters
-from shelfsight.pipeline.config import new_run_id
+from shelfsight.pipeline.config.run_config import new_run_id
 from shelfsight.support.digests import file_digest
 from shelfsight.support.errors import InputError, ShelfsightError
 

@@ -1,29 +1,11 @@
 """The functions that KFP runs. It copies each one's source alone, so each has its own imports.
 
-A task hands the run's folder to the next. KFP's own id for a run is only filled in from 2.5 on.
+A task hands the run's folder to the next.
 """
 
 from collections.abc import Callable
 
 from kfp.dsl import HTML, ClassificationMetrics, Markdown, Metrics, Output
-
-
-def start(
-    cluster: str,
-    data: str,
-    name: str,
-    model: str,
-    steps: int,
-    batch_size: int,
-    workers: int,
-    min_map: float,
-    options: dict,
-) -> str:
-    """Checks and digests the data, and fixes the plan that the other steps follow."""
-    from shelfsight.kubeflow.steps import start_run
-
-    fields = {"name": name, "model": model, "steps": steps, "batch_size": batch_size}
-    return start_run(cluster, data, fields | {"workers": workers, "min_map": min_map}, options)
 
 
 def plain_node(run: str, node: str) -> str:

@@ -8,22 +8,17 @@ from kfp.dsl import HTML, ClassificationMetrics, Markdown, Metrics
 
 from shelfsight.data.check.report import render_report
 from shelfsight.data.manifest import read_manifest
-from shelfsight.kubeflow.plan import Plan
+from shelfsight.evaluation.report import PAGE
+from shelfsight.evaluation.report.outcome import OUTCOMES
+from shelfsight.kubeflow.compiled_run import CompiledRun
 from shelfsight.kubeflow.steps import recorded_run
-from shelfsight.pipeline.history import read_run
+from shelfsight.pipeline.history.records import RunRecord
 from shelfsight.storage.files import copy
-from shelfsight.storage.push import ALREADY_SERVED, PUSHED, REFUSED, WITHDRAWN
-
-_HEADINGS = {
-    PUSHED: "Pushed as version {}",
-    ALREADY_SERVED: "Nothing pushed: this model is already served, as version {}",
-    WITHDRAWN: "Nothing pushed: this model was withdrawn, as version {}",
-    REFUSED: "Refused: nothing was pushed",
-}
+from shelfsight.storage.push import Verdict
 
 
 def show_data(run_dir: str, page: HTML) -> None:
-    config = Plan.read(run_dir).config
+    config = CompiledRun.read(run_dir).config
     examples = recorded_run(config).outputs["VocExampleGen.examples"]
     dataset = replace(read_manifest(config.workdir.root / examples.uri), root=config.data)
     Path(page.path).write_text(render_report(dataset, config.training.input_size), encoding="utf-8")
@@ -32,32 +27,33 @@ def show_data(run_dir: str, page: HTML) -> None:
 def show_evaluation(
     run_dir: str, metrics: Metrics, confusion: ClassificationMetrics, page: HTML
 ) -> None:
-    config = Plan.read(run_dir).config
+    config = CompiledRun.read(run_dir).config
     run = recorded_run(config)
     summary = run.summary
-    numbers = summary["metrics"] | {key: summary[key] for key in ("min_map", "score_threshold")}
-    numbers["blessed"] = int(summary["blessed"])
-    if baseline := summary["baseline"]:
-        numbers["baseline_version"] = baseline["version"]
-        numbers["baseline_map50"] = baseline["metrics"]["map50"]
+    assert summary, "The Report has just run."
+    numbers = summary.metrics | summary.model_dump(include={"min_map", "score_threshold"})
+    numbers["blessed"] = int(summary.blessed)
+    if baseline := summary.baseline:
+        numbers["baseline_version"] = baseline.version
+        numbers["baseline_map50"] = baseline.metrics["map50"]
     for name, value in numbers.items():
         metrics.log_metric(name, value)
-    confusion.log_confusion_matrix(summary["confusion"]["labels"], summary["confusion"]["matrix"])
-    report = config.workdir.root / run.outputs["Report.report"].uri / "report.html"
+    confusion.log_confusion_matrix(summary.confusion.labels, summary.confusion.matrix)
+    report = config.workdir.root / run.outputs["Report.report"].uri / PAGE
     copy(report, Path(page.path))
 
 
 def show_verdict(run_dir: str, page: Markdown) -> None:
-    config = Plan.read(run_dir).config
-    Path(page.path).write_text(describe(read_run(config.workdir, config.run_id)), encoding="utf-8")
+    config = CompiledRun.read(run_dir).config
+    Path(page.path).write_text(describe(recorded_run(config).record()), encoding="utf-8")
 
 
-def describe(run: dict) -> str:
-    served = f"Version {run['version']} is served." if run["version"] else "No version is served."
-    parts = [f"# {_HEADINGS[run['verdict']].format(run['model_version'])}", served]
-    for title, key in (("Gate", "reasons"), ("Notes", "notes"), ("What to try", "advice")):
-        if run[key]:
-            parts += [f"## {title}", "\n".join(f"- {_plain(line)}" for line in run[key])]
+def describe(run: RunRecord) -> str:
+    served = f"Version {run.version} is served." if run.version else "No version is served."
+    parts = [f"# {OUTCOMES[run.verdict or Verdict.REFUSED].format(run.model_version)}", served]
+    for title, lines in (("Gate", run.reasons), ("Notes", run.notes), ("What to try", run.advice)):
+        if lines:
+            parts += [f"## {title}", "\n".join(f"- {_plain(line)}" for line in lines)]
     return "\n\n".join(parts) + "\n"
 
 

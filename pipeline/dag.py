@@ -1,42 +1,56 @@
 """The one definition of the pipeline, for the local runner and for Kubeflow."""
 
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import tensorflow_data_validation as tfdv
 from tfx.components import ExampleValidator, StatisticsGen, Trainer, Transform
-from tfx.dsl.compiler import compiler, constants
+from tfx.dsl.components.base.base_node import BaseNode
+from tfx.dsl.components.common.importer import Importer
 from tfx.orchestration.pipeline import Pipeline
-from tfx.orchestration.portable.runtime_parameter_utils import substitute_runtime_parameter
-from tfx.proto.orchestration import pipeline_pb2
+from tfx.types import BaseChannel, standard_artifacts
 
+from shelfsight.components import report
 from shelfsight.components.anomaly_gate import AnomalyGate
 from shelfsight.components.baseline import Baseline
 from shelfsight.components.evaluator import create_evaluator
 from shelfsight.components.example_gen import VocExampleGen
 from shelfsight.components.pusher import Pusher
-from shelfsight.components.recipe import recipe_of, training_digest
-from shelfsight.components.report import Report
 from shelfsight.components.schema import SchemaGen, statistics_schema
-from shelfsight.data.annotation import Dataset
-from shelfsight.pipeline.beam_args import ask_beam_about, component_beam_args
-from shelfsight.pipeline.config import RunConfig
-from shelfsight.pipeline.store import connection_config
-from shelfsight.storage.versions import choose_baseline
+from shelfsight.pipeline.config.beam_args import ask_beam_about, component_beam_args
+from shelfsight.pipeline.config.run_config import RunConfig
+from shelfsight.pipeline.extension import further_components
+from shelfsight.pipeline.history.store import connection_config
+from shelfsight.pipeline.plan import RunPlan
+from shelfsight.pipeline.promotion import Promotion
+from shelfsight.pipeline.recipe import RECORD_SOURCES
 from shelfsight.support.digests import source_digest
-from shelfsight.trainer_module.config import trainer_config, transform_config
+from shelfsight.trainer_module.config import transform_config
 
 
-def create_pipeline(
-    config: RunConfig, dataset: Dataset, training: dict[str, Any] | None = None
-) -> Pipeline:
-    """`training` is the Trainer's config, or a stand-in. Without it, the weights are fetched."""
-    workdir, name, options = config.workdir, config.name, config.training
-    training = training or trainer_config(options, dataset, workdir.checkpoints_dir(name))
-    class_count = len(dataset.classes)
-    schema_code = source_digest("components/schema.py", "data/record_keys.py", "data/limits.py")
+class RunPipeline(Pipeline):
+    """A TFX pipeline that knows what it was made from."""
 
-    example_gen = VocExampleGen(dataset, config.data_url)
+    def __init__(self, plan: RunPlan | Promotion, components: Iterable[BaseNode]) -> None:
+        self.plan, config = plan, plan.config
+        if config.beam_args:
+            ask_beam_about(config.beam_args)
+        super().__init__(
+            pipeline_name=config.name,
+            # A root for each run: folders are named by execution ids, which a new store repeats.
+            pipeline_root=str(config.tfx_workdir.runs_dir(config.name) / config.run_id),
+            components=list(components),
+            enable_cache=True,
+            metadata_connection_config=connection_config(config.workdir),
+            beam_pipeline_args=component_beam_args(config.beam_args),
+        )
+
+
+def training_pipeline(plan: RunPlan) -> RunPipeline:
+    config, class_count = plan.config, len(plan.dataset.classes)
+    labels = config.tfx_workdir.labels_dir(config.name, plan.manifest_digest)
+    example_gen = VocExampleGen(labels, source_digest(*RECORD_SOURCES))
     examples = example_gen.outputs["examples"]
+    schema_code = source_digest("components/schema.py", "data/record_keys.py", "data/limits.py")
     schema = SchemaGen(class_count=class_count, code=schema_code)
     features = [feature.name for feature in statistics_schema(class_count).feature]
     statistics = StatisticsGen(
@@ -50,7 +64,7 @@ def create_pipeline(
         examples=examples,
         schema=schema.outputs["schema"],
         preprocessing_fn="shelfsight.transforms.preprocessing.preprocessing_fn",
-        custom_config=transform_config(options),
+        custom_config=transform_config(config.training),
         disable_statistics=True,
         disable_analyzer_cache=True,
     )
@@ -58,61 +72,55 @@ def create_pipeline(
     trainer = Trainer(
         examples=transform.outputs["transformed_examples"],
         transform_graph=transform.outputs["transform_graph"],
-        run_fn="shelfsight.trainer_module.run.run_fn",
-        custom_config=training,
+        run_fn="shelfsight.components.trainer.run_fn",
+        custom_config=plan.training,
     )
-    model = trainer.outputs["model"]
+    gate = _gate(config, plan.recipe, examples, **trainer.outputs)
+    nodes = [example_gen, schema, statistics, validator, anomaly_gate, transform, trainer, *gate]
+    stock = {node.id: node for node in nodes}
+    stock["Baseline"].add_upstream_node(trainer)  # It is what is served when the training ends.
+    return RunPipeline(plan, [*nodes, *further_components(plan.extension, stock)])
 
-    shaped_by = training_digest(options, training)
-    recipe = recipe_of(dataset.digest, shaped_by)
-    baseline = Baseline(workdir, name, choose_baseline(workdir, name, recipe))
+
+def promotion_pipeline(promotion: Promotion) -> RunPipeline:
+    """The gate alone, on what an earlier run made."""
+    importers = {
+        key: Importer(promotion.uris[key], getattr(standard_artifacts, kind)).with_id(kind)
+        for key, kind in {"examples": "Examples", "model": "Model", "model_run": "ModelRun"}.items()
+    }
+    made = {key: importer.outputs["result"] for key, importer in importers.items()}
+    gate = _gate(promotion.config, promotion.recipe, **made)
+    return RunPipeline(promotion, [*importers.values(), *gate])
+
+
+def _gate(
+    config: RunConfig,
+    recipe: str,
+    examples: BaseChannel,
+    model: BaseChannel,
+    model_run: BaseChannel,
+) -> Iterator[BaseNode]:
+    workdir, name = config.tfx_workdir, config.name
+    yield (baseline := Baseline(workdir, name, recipe))
     served = baseline.outputs["model"]
-    evaluator = create_evaluator(examples, model, served, config.min_map, config.tolerance)
-    report = Report(
-        examples=examples,
-        model=model,
-        model_run=trainer.outputs["model_run"],
+    yield (evaluator := create_evaluator(examples, model, served, config.gate))
+    shared = {"examples": examples, "model_run": model_run, "baseline_model": served}
+    page = report.Report(
+        **shared,
         evaluation=evaluator.outputs["evaluation"],
-        blessing=evaluator.outputs["blessing"],
-        baseline_model=served,
-        name=name,
-        min_map=config.min_map,
-        tolerance=config.tolerance,
+        model_name=name,
+        gate_options=config.gate.model_dump_json(),
+        code=source_digest(*report.SOURCES),
     )
-    pusher = Pusher(
-        examples=examples,
+    yield page
+    yield Pusher(
+        **shared,
         model=model,
-        model_run=trainer.outputs["model_run"],
         blessing=evaluator.outputs["blessing"],
-        report=report.outputs["report"],
-        baseline_model=served,
+        report=page.outputs["report"],
         workdir=str(workdir.root),
         model_name=name,
-        training_digest=shaped_by,
-        fine_tuned_from=str(options.fine_tune_from or ""),
+        recipe=recipe,
         run_id=config.run_id,
+        may_push=config.push,
     )
-
-    data_steps = [example_gen, schema, statistics, validator, anomaly_gate, transform]
-    return Pipeline(
-        pipeline_name=name,
-        # A root for each run: folders are named by execution ids, which a new store repeats.
-        pipeline_root=str(config.run_dir),
-        components=[*data_steps, trainer, baseline, evaluator, report, pusher],
-        enable_cache=True,
-        metadata_connection_config=connection_config(workdir),
-        beam_pipeline_args=component_beam_args(config.beam_args),
-    )
-
-
-def compile_run(
-    config: RunConfig, dataset: Dataset, training: dict[str, Any] | None = None
-) -> pipeline_pb2.Pipeline:
-    """The pipeline in the form that launchers take, with the run's id put in."""
-    if config.beam_args:
-        ask_beam_about(config.beam_args)
-    compiled = compiler.Compiler().compile(create_pipeline(config, dataset, training))
-    substitute_runtime_parameter(
-        compiled, {constants.PIPELINE_RUN_ID_PARAMETER_NAME: config.run_id}
-    )
-    return compiled

@@ -3,6 +3,13 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shelfsight.storage.atomic import write_whole
+from shelfsight.support.errors import InputError
+
+if TYPE_CHECKING:
+    from shelfsight.data.training_photos import TrainingPhotos
 
 # These signatures split `serving_default`, so that LiteRT can run the middle part.
 DECODE = "stage_decode"  # From `image_bytes` to `pixels`.
@@ -16,6 +23,7 @@ DEFAULT_SIGNATURE = "serving_default"
 class Origin:
     recipe: str | None = None
     baseline: int | None = None  # The version that the gate compared it with.
+    run_id: str | None = None  # The run that pushed it.
 
 
 class _File:
@@ -41,20 +49,37 @@ class ModelVersion:
     weights_file = _File("assets.extra/weights.npz")
     settings_file = _File("assets.extra/model.json")
     warmup_file = _File("assets.extra/tf_serving_warmup_requests")
+    training_images_file = _File("assets.extra/training_images.txt")  # Their SHA-256 alone.
+    training_photos_file = _File("assets.extra/training_photos.json.gz")
     # The push adds these.
     report_file = _File("assets.extra/report.html")
     evaluation_file = _File("assets.extra/evaluation.json")
-    training_images_file = _File("assets.extra/training_images.txt")
     origin_file = _File("assets.extra/origin.json")
+
+    def require_whole(self) -> None:
+        for file in (self.graph_file, self.variables_index, self.classes_file):
+            if not file.is_file():
+                raise InputError(
+                    f"The served version is no whole model: {file} is missing. "
+                    "`shelfsight rollback` withdraws it. If no version came before, move it away."
+                )
 
     def classes(self) -> tuple[str, ...]:
         """Label n is the nth. Split as bytes, since text also breaks at characters of a name."""
         return tuple(line.decode() for line in self.classes_file.read_bytes().splitlines())
 
-    def training_images(self) -> frozenset[str]:
-        """The SHA-256 of each photo that it, or a model that it started from, trained on."""
+    def training_photos(self) -> "TrainingPhotos":
+        """All that it, or a model that it started from, trained on."""
+        from shelfsight.data.training_photos import TrainingPhotos  # NumPy would slow the start.
+
+        if self.training_photos_file.exists():
+            return TrainingPhotos.from_bytes(self.training_photos_file.read_bytes())
         file = self.training_images_file
-        return frozenset(file.read_text().split() if file.exists() else ())
+        return TrainingPhotos(dict.fromkeys(file.read_text().split() if file.exists() else (), b""))
+
+    def write_training_photos(self, photos: "TrainingPhotos") -> None:
+        write_whole(self.training_photos_file, photos.to_bytes())
+        self.training_images_file.write_text("".join(f"{d}\n" for d in sorted(photos.fingerprints)))
 
     def origin(self) -> Origin:
         file = self.origin_file
@@ -62,3 +87,9 @@ class ModelVersion:
 
     def write_origin(self, origin: Origin) -> None:
         self.origin_file.write_text(json.dumps(asdict(origin)))
+
+
+def starting_point(checkpoint_dir: Path) -> ModelVersion:
+    """What a training needs from elsewhere, where no rollback can move it: the photos that the
+    model will have seen and, if it is fine-tuned, its source's weights."""
+    return ModelVersion(checkpoint_dir / "start")

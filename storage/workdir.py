@@ -1,12 +1,17 @@
 """Where everything lies in the work folder."""
 
+import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
+from shelfsight.storage.locks import locked
+from shelfsight.storage.version import ModelVersion
 from shelfsight.support.environment import FORMAT_FILE
 from shelfsight.support.errors import InputError
 
+DEFAULT_WORKDIR = Path("shelfsight-runs")
 FORMAT = 1
+ID_FILE = "shelfsight-id"
 
 
 def _numbered_children(folder: Path) -> list[int]:
@@ -36,10 +41,11 @@ class Workdir:
         return sorted(child.name for child in self.models.glob("*") if self.versions(child.name))
 
     def choose_name(self, name: str | None) -> str:
-        """The given model, or else the only one there is."""
-        names = self.names()
-        if name in names:
+        """The given model, or else the only one there is. All its versions may be withdrawn."""
+        if name and self.all_versions(name):
             return name
+        withdrawn = (child.name for child in self.withdrawn_dir("").glob("*"))
+        names = self.names() or sorted(filter(self.withdrawn_versions, withdrawn))
         if not names:
             raise InputError(f"{self.root} holds no model. Train one, or set --workdir.")
         if name is None and len(names) == 1:
@@ -53,10 +59,26 @@ class Workdir:
     def withdrawn_versions(self, name: str) -> list[int]:
         return _numbered_children(self.withdrawn_dir(name))
 
+    def all_versions(self, name: str) -> list[int]:
+        return sorted({*self.versions(name), *self.withdrawn_versions(name)})
+
+    def served(self, name: str) -> ModelVersion | None:
+        number = self.served_version(name)
+        return None if number is None else ModelVersion(self.model_dir(name) / str(number))
+
     def find_version(self, name: str, version: int) -> Path | None:
         """A version's folder, withdrawn or not."""
         places = [self.model_dir(name) / str(version), self.withdrawn_dir(name) / str(version)]
         return next((place for place in places if place.is_dir()), None)
+
+    def follow(self, path: Path) -> Path:
+        """A path into one of these versions, which a rollback may have moved since."""
+        here = path.is_relative_to(self.root) and not path.exists()
+        match path.relative_to(self.root).parts if here else ():
+            case ("models" | "withdrawn", name, number, *rest) if number.isdecimal():
+                folder = self.find_version(name, int(number))
+                return folder.joinpath(*rest) if folder else path
+        return path
 
     @property
     def metadata(self) -> Path:
@@ -70,8 +92,24 @@ class Workdir:
         return self.root / "checkpoints" / name
 
     def state_dir(self, name: str) -> Path:
-        """Locks, the last version number, and a version that is being put together."""
+        """Locks, the last version number, and the labels that runs have read."""
         return self.root / "state" / name
+
+    def staging_dir(self, name: str) -> Path:
+        """Where a version is put together."""
+        return self.state_dir(name) / "staged"
+
+    def labels_dir(self, name: str, digest: str) -> Path:
+        """Holds a data set's manifest, from which ExampleGen works."""
+        return self.state_dir(name) / "labels" / digest
+
+    def exists(self) -> bool:
+        return (self.root / FORMAT_FILE).exists()
+
+    def identity(self) -> str | None:
+        """Tells this folder's runs from those of others in a shared database."""
+        file = self.root / ID_FILE
+        return file.read_text().strip() if file.exists() else None
 
     def check_format(self) -> None:
         """Refuses a folder that a release with another layout wrote."""
@@ -88,5 +126,8 @@ class Workdir:
             self.root.mkdir(parents=True, exist_ok=True)
             self.check_format()
             (self.root / FORMAT_FILE).write_text(f"{FORMAT}\n")
+            with locked(self.root / "state/.identity.lock"):
+                if not self.identity():
+                    (self.root / ID_FILE).write_text(f"{secrets.token_hex(8)}\n")
         except (FileExistsError, FileNotFoundError, NotADirectoryError, PermissionError) as error:
             raise InputError(f"--workdir {self.root}: {error.strerror}") from error

@@ -43,7 +43,7 @@ def split_by_font(text: str) -> list[tuple[str, Face]]:
     """Runs of text and their fonts. A character that no font has is spelled as its number."""
     runs: list[tuple[str, Face]] = []
     for character in text:
-        shown = character if character in _JOINERS else printable(character).replace("\n", " ")
+        shown = character if character in _JOINERS else printable(character.replace("\n", " "))
         preferred = [runs[-1][1], *faces()] if runs and not shown.isalnum() else faces()
         face = next((face for face in preferred if _has(face, shown[0])), None)
         if face is None:

@@ -1,4 +1,4 @@
-"""Pieces of the sentences that go with scores."""
+"""Pieces of sentences."""
 
 from collections.abc import Sequence
 
@@ -13,3 +13,10 @@ def counted(number: int, noun: str) -> str:
 def listed(items: Sequence[str]) -> str:
     more = len(items) - MOST_LISTED
     return ", ".join(items[:MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {rest} s" if minutes else f"{seconds:.1f} s"

@@ -61,6 +61,6 @@ def write_model(folder, classes, answers, trained_on=()):
     tf.saved_model.save(tf.Module(), str(folder), signatures={"serving_default": serve})
     (folder / "assets").mkdir(exist_ok=True)
     (folder / "assets/classes.txt").write_text("".join(f"{n}\n" for n in classes), "utf-8")
-    (folder / "assets.extra").mkdir()
+    (folder / "assets.extra").mkdir(exist_ok=True)
     (folder / "assets.extra/training_images.txt").write_text("\n".join(trained_on))
     return folder

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,10 @@ def test_a_wrong_path_or_option_gets_one_line(arguments, named, tmp_path):
     (line,) = done.stderr.splitlines()
     assert named in line
     assert not done.stdout and not list(tmp_path.iterdir())
+
+
+def test_the_release_is_printed():
+    assert shelfsight("--version").stdout == f"shelfsight {version('shelfsight')}\n"
 
 
 def test_local_runner_is_the_run_command(tmp_path):

@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["components", "data", "kubeflow", "pipeline", "serving", "storage"]
+LAYERS = ["cli", "components", "data", "kubeflow", "pipeline", "serving", "storage"]
 LAYERS += ["trainer_module", "transforms", "evaluation", "support"]
 SOURCE = {
     file.relative_to(ROOT).as_posix()

@@ -7,9 +7,10 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 from PIL import Image, ImageDraw
 
-import shelfsight.data.images  # noqa: F401 (lets Pillow write HEIC)
+pillow_heif.register_heif_opener()
 
 SIZE = (160, 96)
 BOX = (16, 24, 80, 64)

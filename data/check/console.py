@@ -39,7 +39,7 @@ def print_problems(problems: Iterable[Problem], console: Console) -> None:
         if files == {WHOLE_FOLDER}:
             subject = "the folder"
         colour = "red" if severity == "error" else "yellow"
-        console.print(f"{severity.capitalize()}: {subject} {cause}", style=colour)
+        console.print(f"{severity.capitalize()}: {subject} {printable(cause)}", style=colour)
         shown = entries if severity == "error" else entries[:_FILES_PER_WARNING]
         for file, particulars in shown:
             if line := ": ".join(part for part in (file, particulars) if part not in ("", ".")):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from shelfsight.data.annotation import Dataset, LabelledImage
 from shelfsight.support.errors import InputError
+from shelfsight.support.terminal import printable
 
 TRUSTED_EVAL_IMAGES = 20
 
@@ -61,7 +62,7 @@ def doubts(images: Sequence[LabelledImage]) -> Iterator[str]:
 
 def _refuse(dataset: Dataset, skip_invalid: bool, reasons: list[str]) -> None:
     if dataset.errors and not skip_invalid:
-        lines = [f"  {error.file}: {error.message}" for error in dataset.errors]
+        lines = [printable(f"  {error.file}: {error.message}") for error in dataset.errors]
         advice = "Fix these files, or go on without them with --skip-invalid."
         raise InputError("\n".join([f"{dataset.root} has errors:", *lines, advice]))
     if reasons:

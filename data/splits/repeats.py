@@ -16,6 +16,7 @@ from shelfsight.data.problems import WHOLE_FOLDER, Problems
 
 PREVIEW_SIDE = 48  # Of the picture that a fingerprint is taken from.
 _KEPT_SIDE, _COMPARED_SIDE = 32, 16
+BLANK = bytes(_KEPT_SIDE**2)  # The fingerprint that is like no other.
 _MARGIN = 3
 _NUDGES = list(product((-1.2, -0.6, 0, 0.6, 1.2), (-1.2, -0.6, 0, 0.6, 1.2), (-1, 0, 1)))
 _WORTH_ALIGNING, _ALIKE = 0.5, 0.94

@@ -14,25 +14,25 @@ Pairs = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Truth:
+class GroundTruth:
     names: np.ndarray  # [G] str
     boxes: np.ndarray  # [G, 4] xmin, ymin, xmax, ymax in pixels
     difficult: np.ndarray  # [G] bool
 
     @classmethod
-    def of(cls, objects: Sequence[LabelledObject]) -> "Truth":
+    def of(cls, objects: Sequence[LabelledObject]) -> "GroundTruth":
         return cls(
             name_array(item.name for item in objects),
             np.array([item.box for item in objects], float).reshape(-1, 4),
             np.array([item.difficult for item in objects], bool),
         )
 
-    def __getitem__(self, rows: np.ndarray) -> "Truth":
-        return Truth(self.names[rows], self.boxes[rows], self.difficult[rows])
+    def __getitem__(self, rows: np.ndarray) -> "GroundTruth":
+        return GroundTruth(self.names[rows], self.boxes[rows], self.difficult[rows])
 
 
 @dataclass(frozen=True)
-class Found:
+class RankedDetections:
     """Detections by falling score. Equal scores keep the model's order."""
 
     names: np.ndarray  # [D] str
@@ -40,7 +40,7 @@ class Found:
     boxes: np.ndarray  # [D, 4] xmin, ymin, xmax, ymax in pixels
 
     @classmethod
-    def of(cls, detections: Sequence[Detection]) -> "Found":
+    def of(cls, detections: Sequence[Detection]) -> "RankedDetections":
         return cls(
             name_array(item.name for item in detections),
             np.array([item.score for item in detections], float),
@@ -48,7 +48,9 @@ class Found:
         )._ranked()
 
     @classmethod
-    def from_outputs(cls, outputs: Mapping[str, np.ndarray], width: int, height: int) -> "Found":
+    def from_outputs(
+        cls, outputs: Mapping[str, np.ndarray], width: int, height: int
+    ) -> "RankedDetections":
         """From one image's rows of the SavedModel's outputs."""
         count = int(np.asarray(outputs["num_detections"]).item())
         corners = np.clip(outputs["detection_boxes"][:count, [1, 0, 3, 2]], 0, 1)
@@ -58,10 +60,10 @@ class Found:
             to_pixels(corners, width, height),
         )._ranked()
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Found":
-        return Found(self.names[rows], self.scores[rows], self.boxes[rows])
+    def __getitem__(self, rows: np.ndarray | slice) -> "RankedDetections":
+        return RankedDetections(self.names[rows], self.scores[rows], self.boxes[rows])
 
-    def _ranked(self) -> "Found":
+    def _ranked(self) -> "RankedDetections":
         # A diverged model answers NaN, which must score nothing and not spoil the sums.
         finite = self[np.isfinite(self.scores) & np.isfinite(self.boxes).all(axis=1)]
         return finite[np.argsort(-finite.scores, kind="stable")]
@@ -102,7 +104,7 @@ def overlaps(
     return np.divide(shared, union, out=np.zeros_like(shared), where=shared > 0)
 
 
-def touching_pairs(found: Found, truth: Truth) -> Pairs:
+def touching_pairs(found: RankedDetections, truth: GroundTruth) -> Pairs:
     """Those of one class that lie within a pixel of each other: the few that may match."""
     numbers = {name: number for number, name in enumerate(truth.names)}
     of_found = np.array([numbers.get(name, -1) for name in found.names], int)

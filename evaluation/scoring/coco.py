@@ -10,7 +10,13 @@ from operator import itemgetter
 
 import numpy as np
 
-from shelfsight.evaluation.scoring.boxes import Found, Pairs, Truth, areas, overlaps
+from shelfsight.evaluation.scoring.boxes import (
+    GroundTruth,
+    Pairs,
+    RankedDetections,
+    areas,
+    overlaps,
+)
 from shelfsight.evaluation.scoring.voc import Curve
 
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
@@ -19,11 +25,14 @@ MAX_DETECTIONS = 100  # For each class of an image.
 RECALL_POINTS = 101
 
 _BITS = 1 << np.arange(len(SIZES) * len(THRESHOLDS), dtype=np.int64).reshape(len(SIZES), -1)
+OF_ALL_SIZES = _BITS[0]  # The settings that `map` is the mean of.
 _ALL = int(_BITS.sum())
 _FIRST_THRESHOLDS = np.append(0, _BITS.sum(axis=0).cumsum())  # At n, the bits of the lowest n.
 
 
-def match_coco(truth: Truth, found: Found, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+def match_coco(
+    truth: GroundTruth, found: RankedDetections, pairs: Pairs
+) -> tuple[np.ndarray, np.ndarray]:
     """For each detection, the settings in which it is right, and those in which it is wrong."""
     kept = _within_limit(found.names)
     rows, columns = pairs
@@ -55,7 +64,7 @@ def match_coco(truth: Truth, found: Found, pairs: Pairs) -> tuple[np.ndarray, np
     return right, unmatched & _size_settings(found.boxes)
 
 
-def counted_settings(truth: Truth) -> np.ndarray:
+def counted_settings(truth: GroundTruth) -> np.ndarray:
     """For each box, the settings in which it has to be found."""
     return np.where(truth.difficult, 0, _size_settings(truth.boxes))
 

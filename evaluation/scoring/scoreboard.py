@@ -2,20 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shelfsight.data.annotation import Detection, LabelledObject
 from shelfsight.evaluation.scoring import coco, voc
-from shelfsight.evaluation.scoring.boxes import Found, Truth, touching_pairs
+from shelfsight.evaluation.scoring.boxes import (
+    GroundTruth,
+    RankedDetections,
+    name_array,
+    touching_pairs,
+)
 
 
 @dataclass(frozen=True)
 class MatchedImage:
     key: str
-    truth: Truth
-    found: Found
+    truth: GroundTruth
+    found: RankedDetections
     voc_matches: np.ndarray
     coco_right: np.ndarray
     coco_wrong: np.ndarray
@@ -39,6 +44,25 @@ class ClassScore:
         return self.coco_ap["all"]
 
 
+@dataclass(frozen=True)
+class Ranking:
+    """One class's detections by falling score, and its boxes, over all images."""
+
+    images: np.ndarray  # For each detection, the index of its image.
+    voc_matches: np.ndarray
+    coco_right: np.ndarray
+    coco_wrong: np.ndarray
+    box_images: np.ndarray  # For each box that has to be found, the index of its image.
+    box_settings: np.ndarray
+
+    def score(self) -> ClassScore:
+        judged = self.voc_matches[self.voc_matches != voc.IGNORED]
+        return ClassScore(
+            voc.Curve.of(judged >= 0, len(self.box_images)),
+            coco.average_precisions(self.coco_right, self.coco_wrong, self.box_settings),
+        )
+
+
 class Scoreboard:
     """Matching, which is most of the work, happens in `add`, so it spreads over Beam's workers."""
 
@@ -50,9 +74,9 @@ class Scoreboard:
         self, truth: Sequence[LabelledObject], detections: Sequence[Detection], key: str
     ) -> None:
         """Adds one image. `key`, its file name, ranks equal scores of different images."""
-        self.add_arrays(Truth.of(truth), Found.of(detections), key)
+        self.add_arrays(GroundTruth.of(truth), RankedDetections.of(detections), key)
 
-    def add_arrays(self, truth: Truth, found: Found, key: str) -> None:
+    def add_arrays(self, truth: GroundTruth, found: RankedDetections, key: str) -> None:
         pairs = touching_pairs(found, truth)
         matches = voc.match_voc(truth, found, pairs, self._min_overlap)
         right, wrong = coco.match_coco(truth, found, pairs)
@@ -65,8 +89,8 @@ class Scoreboard:
     def images(self) -> list[MatchedImage]:
         return sorted(self._images, key=lambda image: image.key)
 
-    def classes(self) -> dict[str, ClassScore]:
-        """The score of each class that has a box that is not difficult, by name."""
+    def rankings(self) -> dict[str, Ranking]:
+        """Of each class that has a box that is not difficult, by name."""
         images = self.images
         if not images:
             return {}
@@ -75,21 +99,28 @@ class Scoreboard:
         right = np.concatenate([image.coco_right for image in images])
         wrong = np.concatenate([image.coco_wrong for image in images])
         counted = np.concatenate([coco.counted_settings(image.truth) for image in images])
-        found_rows = _rows_by_name(image.found.names for image in images)
-        truth_rows = _rows_by_name(image.truth.names for image in images)
+        found_rows, found_in = _rows_by_name([image.found.names for image in images])
+        truth_rows, labelled_in = _rows_by_name([image.truth.names for image in images])
 
-        classes = {}
+        rankings = {}
         for name in sorted(truth_rows):
-            settings = counted[truth_rows[name]]
-            if boxes := int(np.count_nonzero(settings)):
-                rows = np.array(found_rows[name], int)
-                rows = rows[np.argsort(-scores[rows], kind="stable")]
-                judged = rows[matches[rows] != voc.IGNORED]
-                classes[name] = ClassScore(
-                    voc.Curve.of(matches[judged] >= 0, boxes),
-                    coco.average_precisions(right[rows], wrong[rows], settings),
-                )
-        return classes
+            boxes, rows = np.array(truth_rows[name]), np.array(found_rows[name], int)
+            boxes, rows = boxes[counted[boxes] > 0], rows[np.argsort(-scores[rows], kind="stable")]
+            if len(boxes):
+                detections = (found_in[rows], matches[rows], right[rows], wrong[rows])
+                rankings[name] = Ranking(*detections, labelled_in[boxes], counted[boxes])
+        return rankings
+
+    def classes(self) -> dict[str, ClassScore]:
+        return {name: ranking.score() for name, ranking in self.rankings().items()}
+
+    def renamed(self, new_names: dict[str, str]) -> "Scoreboard":
+        """As if the model had answered with other names."""
+        board = Scoreboard(self._min_overlap)
+        for image in self._images:
+            names = name_array(new_names.get(name, name) for name in image.found.names)
+            board.add_arrays(image.truth, replace(image.found, names=names), image.key)
+        return board
 
     def metrics(self) -> dict[str, float]:
         return mean_metrics(self.classes())
@@ -117,8 +148,9 @@ def mean(values: Iterable[float]) -> float:
     return float(np.mean(list(values) or [0]))
 
 
-def _rows_by_name(names_by_image: Iterable[np.ndarray]) -> dict[str, list[int]]:
+def _rows_by_name(names_by_image: list[np.ndarray]) -> tuple[dict[str, list[int]], np.ndarray]:
+    """Where each name stands once all images are joined, and the image of each such row."""
     rows = defaultdict(list)
-    for row, name in enumerate(np.concatenate(list(names_by_image))):
+    for row, name in enumerate(np.concatenate(names_by_image)):
         rows[name].append(row)
-    return rows
+    return rows, np.repeat(np.arange(len(names_by_image)), list(map(len, names_by_image)))

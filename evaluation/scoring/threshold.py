@@ -12,6 +12,8 @@ WHEN_NOTHING_IS_RIGHT = 0.5
 
 def best_threshold(images: Sequence[MatchedImage]) -> float:
     """The threshold with the best F1 over all classes together, and the highest of equals."""
+    if not images:
+        return WHEN_NOTHING_IS_RIGHT
     scores = np.concatenate([image.found.scores for image in images])
     matches = np.concatenate([image.voc_matches for image in images])
     boxes = sum(np.count_nonzero(~image.truth.difficult) for image in images)

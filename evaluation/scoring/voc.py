@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shelfsight.evaluation.scoring.boxes import Found, Pairs, Truth, overlaps
+from shelfsight.evaluation.scoring.boxes import GroundTruth, Pairs, RankedDetections, overlaps
 
 MIN_OVERLAP = 0.5
 NO_BOX = -1
@@ -13,12 +13,14 @@ IGNORED = -2
 """A detection on a difficult box, which is neither right nor wrong."""
 
 
-def voc_overlaps(found: Found, truth: Truth) -> np.ndarray:
+def voc_overlaps(found: RankedDetections, truth: GroundTruth) -> np.ndarray:
     """[D, G], whatever the classes. The kit counts `xmax - xmin + 1` pixels."""
     return overlaps(found.boxes[:, None], truth.boxes, extra_pixel=1)
 
 
-def match_voc(truth: Truth, found: Found, pairs: Pairs, min_overlap: float) -> np.ndarray:
+def match_voc(
+    truth: GroundTruth, found: RankedDetections, pairs: Pairs, min_overlap: float
+) -> np.ndarray:
     """For each detection, the index of the box that it found, or NO_BOX, or IGNORED.
 
     A detection tries only the box that it overlaps most, even if that is taken.

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 import tensorflow_model_analysis as tfma
+from component_support import example_gen_for
 from scoring_support import coco_reference
 from scripted_model import photo, write_folder, write_model
 from tfx import v1 as tfx
@@ -14,13 +15,12 @@ from tfx.components.evaluator.executor import Executor
 from tfx.orchestration.metadata import Metadata
 from tfx.types import standard_artifacts
 
-from shelfsight.components import evaluator
 from shelfsight.components.beam_setup import use_local_runner
 from shelfsight.components.evaluator import create_evaluator
-from shelfsight.components.example_gen import VocExampleGen
 from shelfsight.components.report import Report
 from shelfsight.data.annotation import Detection, LabelledObject
 from shelfsight.data.reading import read_dataset
+from shelfsight.evaluation.gate.options import GateOptions
 from shelfsight.support import digests
 
 BOXES = {"cup": (10, 10, 60, 60), "鞋": (100, 20, 180, 120), "pen": (200, 100, 290, 190)}
@@ -39,7 +39,7 @@ def finds(called=None, **counts):
     return {"classes": list(names.values()), "answers": answers}
 
 
-def run_gate(root, new, served=None, labelled=LABELLED, min_map=0.3, tolerance=0.02, beam_args=()):
+def run_gate(root, new, served=None, labelled=LABELLED, beam_args=(), **options):
     use_local_runner()
     write_folder(root / "data", labelled | {"train/0.png": (photo(99), TRUTH)})
     (root / "log").mkdir()
@@ -50,7 +50,7 @@ def run_gate(root, new, served=None, labelled=LABELLED, min_map=0.3, tolerance=0
         return tfx.dsl.Importer(str(root / name), kind, custom_properties=properties).with_id(name)
 
     nodes = {
-        "examples": VocExampleGen(read_dataset(root / "data")),
+        "examples": example_gen_for(read_dataset(root / "data"), root),
         "model_run": imported("log", standard_artifacts.ModelRun),
     }
     for key, model in {"model": new, "baseline_model": served}.items():
@@ -58,10 +58,18 @@ def run_gate(root, new, served=None, labelled=LABELLED, min_map=0.3, tolerance=0
             write_model(root / key / "Format-Serving", **model)
             nodes[key] = imported(key, standard_artifacts.Model, version=7, tfx_version="1.16.0")
     channels = {key: next(iter(node.outputs.values())) for key, node in nodes.items()}
-    given = {"baseline_model": None, "min_map": min_map, "tolerance": tolerance} | channels
+    given, options = {"baseline_model": None} | channels, GateOptions(**{"min_map": 0.3} | options)
     model_run = given.pop("model_run")
-    gate = create_evaluator(**given).with_beam_pipeline_args(beam_args)
-    report = Report(**given, **gate.outputs, model_run=model_run, name="shop")
+    gate = create_evaluator(**given, options=options).with_beam_pipeline_args(beam_args)
+    report = Report(
+        examples=given["examples"],
+        baseline_model=given["baseline_model"],
+        evaluation=gate.outputs["evaluation"],
+        model_run=model_run,
+        model_name="shop",
+        gate_options=options.model_dump_json(),
+        code="",
+    )
     store = tfx.orchestration.metadata.sqlite_metadata_connection_config(str(root / "mlmd.sqlite"))
     components = [*nodes.values(), gate, report]
     tfx.orchestration.LocalDagRunner().run(
@@ -81,13 +89,15 @@ def run_gate(root, new, served=None, labelled=LABELLED, min_map=0.3, tolerance=0
 
 def test_it_is_the_stock_evaluator():
     examples = tfx.dsl.Channel(standard_artifacts.Examples)
-    gate = create_evaluator(examples, tfx.dsl.Channel(standard_artifacts.Model), None, 0.3, 0.02)
+    gate = create_evaluator(
+        examples, tfx.dsl.Channel(standard_artifacts.Model), None, GateOptions()
+    )
     assert (gate.id, gate.executor_spec.executor_class) == ("Evaluator", Executor)
 
 
 def test_editing_the_metric_changes_the_cache_key(monkeypatch):
     channels = map(tfx.dsl.Channel, [standard_artifacts.Examples, standard_artifacts.Model])
-    arguments = (*channels, None, 0.3, 0.02)
+    arguments = (*channels, None, GateOptions())
     before = create_evaluator(*arguments).exec_properties
     assert create_evaluator(*arguments).exec_properties == before
     real = digests.code_digest
@@ -135,19 +145,38 @@ def test_a_first_model_below_the_floor_is_refused(tmp_path):
 
 
 def test_an_added_class_does_not_hide_that_the_others_got_worse(tmp_path):
-    leaked = [hashlib.sha256(content).hexdigest() for content in (PHOTOS[2], photo(99))]
-    served = finds(鞋=4, cup=4) | {"trained_on": leaked}
-    result = run_gate(tmp_path, finds(cup=3, pen=4, 鞋=4), served)
+    result = run_gate(tmp_path, finds(cup=3, pen=4, 鞋=4), finds(鞋=4, cup=4))
     assert result.metrics["map50"] > result.baseline["metrics"]["map50"] == pytest.approx(2 / 3)
     assert not result.blessed
     assert result.reasons[0] == (
-        "On the same photos and the 2 classes that both models know, it scores 0.875 against "
-        "1.000 for version 7, the one being served. The drop of 0.125 is more than the tolerance "
-        "of 0.02."
+        "On the same 4 photos and the 2 classes that both models know, its map50 is 0.875 against "
+        "1.000 for version 7, the one being served (95% interval of the change: -0.375 to +0.000)."
     )
+    assert result.reasons[2].endswith("the mean of the two is more than the tolerance of 0.02.")
     assert "cup (1.00 to 0.75)" in result.advice[1]
-    assert "--tolerance 0.14" in result.advice[-1]
-    assert "Version 7 was trained on 1 of the 4 photos" in result.notes[0]
+    assert "--tolerance 0.07" in result.advice[-1]
+
+
+@pytest.mark.parametrize("who", ["served", "new"])
+def test_photos_that_either_model_trained_on_do_not_count(tmp_path, who):
+    """Only the last photo tells the two apart."""
+    models = {"new": finds(cup=3, pen=3, 鞋=3), "served": finds(cup=4, pen=4, 鞋=4)}
+    models[who]["trained_on"] = [hashlib.sha256(PHOTOS[3]).hexdigest()]
+    result = run_gate(tmp_path, **models)
+    assert (result.blessed, result.images, result.metrics["map50"]) == (True, 3, 1)
+    assert result.baseline["leaked_images"] == (who == "served")
+    culprit = "version 7" if who == "served" else "the model that this one was fine-tuned from"
+    assert result.notes[0] == (
+        f"1 of the 4 eval photos are left out of all scores, because {culprit} was trained on them."
+    )
+
+
+def test_with_no_photo_left_nothing_is_blessed(tmp_path):
+    perfect = finds(cup=4, pen=4, 鞋=4)
+    leaked = {"trained_on": [hashlib.sha256(content).hexdigest() for content in PHOTOS]}
+    result = run_gate(tmp_path, perfect, perfect | leaked, min_map=0)
+    assert (result.blessed, result.images) == (False, 0)
+    assert result.advice[0].startswith("Add eval photos")
 
 
 def test_an_added_hard_class_and_a_drop_within_tolerance_pass_on_two_workers(tmp_path):
@@ -158,16 +187,15 @@ def test_an_added_hard_class_and_a_drop_within_tolerance_pass_on_two_workers(tmp
     )
     assert result.blessed
     assert result.baseline["compared"] == {"new": 0.875, "served": 1.0}
-    assert "within the tolerance of 0.125" in result.reasons[1]
+    assert "within the tolerance of 0.125" in result.reasons[-1]
     assert "The model hardly ever finds: pen." in result.notes
 
 
-def test_renaming_every_class_does_not_let_a_worse_model_through(tmp_path):
-    old_names = {"cup": "mug", "pen": "biro", "鞋": "shoe"}
-    result = run_gate(tmp_path, finds(cup=2, pen=2, 鞋=2), finds(old_names, cup=4, pen=4, 鞋=4))
+def test_a_model_that_lacks_a_served_class_is_not_blessed(tmp_path):
+    result = run_gate(tmp_path, finds(cup=4, pen=4), finds(cup=4, pen=4, 鞋=4))
     assert not result.blessed
-    assert result.baseline["renamed"] == {old: new for new, old in old_names.items()}
-    assert evaluator.read_failed_rules(result.evaluation) == {"map50_compared"}
+    assert result.reasons[0] == "It lacks 1 class that version 7 serves: 鞋."
+    assert "--drop-class '鞋', or --replace" in result.advice[0]
 
 
 def test_a_floor_and_a_tolerance_of_zero_pass_a_model_that_finds_nothing(tmp_path):

@@ -6,6 +6,7 @@ import ml_metadata
 import numpy as np
 import pytest
 import tensorflow as tf
+from component_support import example_gen_for
 from PIL import Image
 from tfx import v1 as tfx
 from voc_support import (
@@ -22,7 +23,6 @@ from voc_support import (
 )
 
 from shelfsight.components.beam_setup import use_local_runner
-from shelfsight.components.example_gen import VocExampleGen
 from shelfsight.components.schema import SchemaGen
 from shelfsight.data.images import ImageError, open_preview, to_model_input
 from shelfsight.data.manifest import read_manifest
@@ -57,7 +57,7 @@ def test_any_edit_runs_again_and_nothing_else_does(tmp_path):
     data = write(tmp_path / "data", labelled("train/a", "train/b", "val/c"))
 
     def after(edit):
-        return run(tmp_path, VocExampleGen(read_dataset(write(data, edit))))
+        return run(tmp_path, example_gen_for(read_dataset(write(data, edit)), tmp_path))
 
     [first] = after({"train/lost.xml": None})
     properties = first.custom_properties
@@ -73,11 +73,11 @@ def test_any_edit_runs_again_and_nothing_else_does(tmp_path):
     assert read_manifest(Path(after({})[-1].uri)).skipped_files == []
 
 
-def test_a_folder_edited_after_the_run_was_planned_is_refused(tmp_path):
+def test_a_photo_edited_after_the_run_was_planned_is_refused(tmp_path):
     data = write(tmp_path / "data", labelled("train/a", "val/b"))
-    example_gen = VocExampleGen(read_dataset(data))
-    write(data, {"train/a.xml": xml(tag("bag"))})
-    with pytest.raises(InputError, match="changed after the run started"):
+    example_gen = example_gen_for(read_dataset(data), tmp_path)
+    write(data, {"train/a.jpg": encode(scene(1))})
+    with pytest.raises(InputError, match="a.jpg changed after it was read"):
         run(tmp_path, example_gen)
 
 
@@ -90,7 +90,7 @@ def test_the_trainer_gets_the_same_pixels_and_boxes_from_each_kind_of_image(tmp_
     files["train/stored.xml"] = xml(tag("labelled-as-stored", (24, 80, 64, 144)), (96, 160))
     dataset = read_dataset(write(tmp_path / "data", files))
 
-    example_gen = VocExampleGen(dataset)
+    example_gen = example_gen_for(dataset, tmp_path)
     schema = SchemaGen(class_count=len(dataset.classes), code="")
     transform = tfx.components.Transform(
         examples=example_gen.outputs["examples"],

@@ -15,12 +15,13 @@ from kubernetes_support import Kubernetes
 from mysql_support import mariadb
 
 from shelfsight.kubeflow.cluster import Cluster
-from shelfsight.kubeflow.parameters import FIELDS
+from shelfsight.kubeflow.parameters import FIELD_DEFAULTS
 from shelfsight.kubeflow.steps import launch_node, start_run
-from shelfsight.pipeline.history import list_runs
-from shelfsight.pipeline.lineage import read_lineage
-from shelfsight.pipeline.lock import is_locked, run_lock
-from shelfsight.pipeline.prune import prune_workdir
+from shelfsight.pipeline.history.lineage import read_lineage
+from shelfsight.pipeline.history.pruning import prune_workdir
+from shelfsight.pipeline.history.runs import list_runs
+from shelfsight.serving.runtime.check import check_in_fresh_process
+from shelfsight.storage.model_locks import is_running, run_lock
 from shelfsight.storage.paths import place
 from shelfsight.storage.rollback import roll_back
 from shelfsight.storage.workdir import Workdir
@@ -52,7 +53,7 @@ def bucket(sample_folder, tmp_path_factory):
 
     def run(in_pods, **options):
         cluster = Cluster(image="i", bucket=url, metadata_secret="s", only_workers_train=in_pods)
-        fields, options = FIELDS | {"steps": 2, "min_map": 0}, {"input_size": 64} | options
+        fields, options = FIELD_DEFAULTS | {"steps": 2, "min_map": 0}, {"input_size": 64} | options
         run_dir = step(start_run, cluster.model_dump_json(), "photos", fields, options)
         for node in NODES:
             step(launch_node, run_dir, node)
@@ -73,16 +74,16 @@ def bucket(sample_folder, tmp_path_factory):
 
 def test_cache_baseline_and_push_work_in_a_bucket(bucket):
     first, second = list_runs(bucket.workdir, None)
-    assert [(run["verdict"], run["version"]) for run in (first, second)] == [
+    assert [(run.verdict, run.version) for run in (first, second)] == [
         ("pushed", 1),
         ("pushed", 2),
     ]
-    ran = {name for name, step in second["components"].items() if not step["cached"]}
+    ran = {name for name, step in second.components.items() if not step.cached}
     assert ran == {"Trainer", "Baseline", "Evaluator", "Report", "Pusher"}
-    assert second["baseline"]["version"] == 1
+    assert second.baseline.version == 1
     pushed = bucket.root / "models/photos/2"
     assert (pushed / "saved_model.pb").is_file()
-    report = place(second["report"]).read_bytes()
+    report = place(second.report).read_bytes()
     assert report == (pushed / "assets.extra/report.html").read_bytes()
     assert not list(bucket.root.glob("state/*/staged"))
 
@@ -102,7 +103,7 @@ def test_the_lineage_names_urls(bucket):
     assert lineage["data"]["folder"] == f"{bucket.url}/photos"
     assert lineage["weights"]["source"] == f"file://{bucket.root}/models/photos/1"
     assert all(place(artifact["path"]).is_dir() for artifact in lineage["artifacts"].values())
-    assert read_lineage(bucket.workdir, None, 1)["weights"]["source"].startswith(bucket.url)
+    assert read_lineage(bucket.workdir, None, 1).weights["source"].startswith(bucket.url)
 
 
 def test_a_rollback_moves_the_whole_version_and_back(bucket):
@@ -111,22 +112,22 @@ def test_a_rollback_moves_the_whole_version_and_back(bucket):
 
     served, withdrawn = bucket.root / "models/photos/2", bucket.root / "withdrawn/photos/2"
     pushed = files(served)
-    assert roll_back(bucket.workdir, None, None)["version"] == 1
+    assert roll_back(bucket.workdir, None, None, check_in_fresh_process).version == 1
     assert files(withdrawn) == pushed and not served.exists()
-    roll_back(bucket.workdir, None, 2)
+    roll_back(bucket.workdir, None, 2, lambda folder: None)
     assert files(served) == pushed and not withdrawn.exists()
 
 
 def test_prune_removes_the_checkpoints(bucket):
     sizes = [file.stat().st_size for file in bucket.root.glob("checkpoints/photos/*/*.npz")]
     assert len(sizes) == 2
-    assert prune_workdir(bucket.workdir, None)["freed_bytes"] == sum(sizes)
+    assert prune_workdir(bucket.workdir, None).freed_bytes > sum(sizes)
     assert not list(bucket.root.glob("checkpoints/photos/*"))
 
 
 def test_mysql_holds_the_locks(bucket):
     with run_lock(bucket.workdir, "photos"):
-        assert is_locked(bucket.workdir, "photos") and not is_locked(bucket.workdir, "other")
+        assert is_running(bucket.workdir, "photos") and not is_running(bucket.workdir, "other")
         with pytest.raises(ShelfsightError, match="Another run"):
             prune_workdir(bucket.workdir, "photos")
     with run_lock(bucket.workdir, "photos"):

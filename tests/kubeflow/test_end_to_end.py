@@ -69,8 +69,9 @@ def test_the_first_run_pushes_a_model_that_the_steps_show(cluster):
     shown = outputs["report"]
     assert shown["metrics"].metadata.items() >= (summary["metrics"] | {"blessed": 1}).items()
     assert summary["metrics"]["map50"] > 0
-    report = Path(shown["report"].path).read_bytes()
-    assert report == (pushed / "assets.extra/report.html").read_bytes()
+    report = Path(shown["report"].path).read_text()
+    assert "Passed the gate" in report and "Pushed as" not in report
+    assert "Pushed as version 1" in (pushed / "assets.extra/report.html").read_text()
 
     matrix = shown["confusion_matrix"].metadata["confusionMatrix"]
     assert [label["displayName"] for label in matrix["annotationSpecs"]][0] == "raccoon"
@@ -121,12 +122,12 @@ def test_the_workers_find_the_weights_on_the_volume(cluster):
 
 
 def test_the_password_is_in_no_file_and_no_log(cluster):
-    from shelfsight.kubeflow.plan import Plan
+    from shelfsight.kubeflow.compiled_run import CompiledRun
 
     files = [file for file in cluster.folder.rglob("*") if file.is_file()]
     assert {"package.yaml", "plan.json", "run.log"} <= {file.name for file in files}
     logs = [*cluster.first.logs.values(), *cluster.second.logs.values()]
-    compiled = Plan.read(cluster.first.outputs["start"]["Output"]).pipeline
+    compiled = CompiledRun.read(cluster.first.outputs["start"]["Output"]).pipeline
     for content in (compiled, *map(str.encode, logs), *map(Path.read_bytes, files)):
         assert cluster.secret["password"].encode() not in content
 

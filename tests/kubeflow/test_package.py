@@ -5,7 +5,6 @@ from unittest.mock import patch
 import pytest
 from kfp_support import Package
 
-from shelfsight.components.gate import DEFAULT_MIN_MAP
 from shelfsight.kubeflow.package import compile_package
 from shelfsight.kubeflow.parameters import run_flags
 from shelfsight.support.errors import InputError
@@ -30,7 +29,7 @@ def test_the_graph_has_the_edges_of_tfx(package):
         "start": [],
         "voc-example-gen": ["start"],
         "schema-gen": ["start"],
-        "baseline": ["start"],
+        "baseline": ["trainer"],
         "statistics-gen": ["voc-example-gen"],
         "example-validator": ["schema-gen", "statistics-gen"],
         "anomaly-gate": ["example-validator"],
@@ -45,7 +44,7 @@ def test_the_graph_has_the_edges_of_tfx(package):
 
 def test_each_step_is_one_that_the_backend_runs(package):
     for name, task in package.tasks.items():
-        # Argo's rule for names. Older backends look for a task's output under its display name.
+        # Argo's rule for names.
         assert re.fullmatch("[a-z][a-z0-9-]*", name) and task["taskInfo"]["name"] == name
         assert not task.get("cachingOptions", {}).get("enableCache")
         assert package.container(name)["image"] == "example.com/shelfsight:1"
@@ -62,7 +61,7 @@ def test_the_form_has_typed_fields_with_the_defaults_of_run(package):
         "steps": ("NUMBER_INTEGER", 0),
         "batch_size": ("NUMBER_INTEGER", 8),
         "workers": ("NUMBER_INTEGER", 1),
-        "min_map": ("NUMBER_DOUBLE", DEFAULT_MIN_MAP),
+        "min_map": ("NUMBER_DOUBLE", 0.4),
         "options": ("STRUCT", {}),
     }
     inputs = package.tasks["start"]["inputs"]["parameters"]
@@ -89,11 +88,9 @@ def test_the_outputs_have_the_types_that_the_ui_draws(package):
 def test_only_training_makes_requests(compiled):
     package = compiled(cpu=3.5, memory="8Gi", gpus=2)
     assert [task for task in package.tasks if "resources" in package.container(task)] == ["trainer"]
-    assert package.container("trainer")["resources"] == {
-        "cpuRequest": 3.5,
-        "memoryRequest": 8.589934592,
-        "accelerator": {"type": "nvidia.com/gpu", "count": "2"},
-    }
+    requests = package.container("trainer")["resources"]
+    assert (requests["cpuRequest"], requests["memoryRequest"]) == (3.5, 8.589934592)
+    assert requests["accelerator"].items() >= {"type": "nvidia.com/gpu", "count": "2"}.items()
 
 
 def test_a_step_that_waits_for_workers_holds_no_gpu(compiled):

@@ -5,13 +5,15 @@ from pathlib import Path
 
 import pytest
 from kfp_support import in_processes, make_volume
+from pipeline_support import scripted_run, write_shop
 
 from shelfsight.kubeflow.cluster import Cluster
-from shelfsight.kubeflow.parameters import FIELDS
-from shelfsight.kubeflow.plan import Plan
+from shelfsight.kubeflow.compiled_run import CompiledRun
+from shelfsight.kubeflow.parameters import FIELD_DEFAULTS
 from shelfsight.kubeflow.steps import launch_node, start_run
-from shelfsight.pipeline.history import list_runs
-from shelfsight.pipeline.lock import run_lock
+from shelfsight.pipeline.history.pruning import prune_workdir
+from shelfsight.pipeline.history.runs import list_runs
+from shelfsight.storage.model_locks import run_lock
 from shelfsight.storage.workdir import Workdir
 
 pytestmark = pytest.mark.xdist_group("kubeflow")
@@ -25,7 +27,7 @@ def volume(tmp_path, sample_folder):
 
 def start(volume, data="photos", options=None, **fields):
     cluster = Cluster(image="shelfsight", mount=str(volume)).model_dump_json()
-    return start_run, cluster, data, FIELDS | fields, options or {}
+    return start_run, cluster, data, FIELD_DEFAULTS | fields, options or {}
 
 
 def runs(volume):
@@ -43,29 +45,47 @@ def test_steps_of_two_runs_share_a_new_sqlite_file(volume):
     for cached in (False, True):  # The cache shows that nothing was lost.
         started = in_processes([start(volume, name=name) for name in "ab"])
         in_processes([(launch_node, run, node) for run in started for node in nodes])
-        steps = [step for run in runs(volume)[-2:] for step in run["components"].values()]
-        assert [step["cached"] for step in steps] == [cached] * 6
+        steps = [step for run in runs(volume)[-2:] for step in run.components.values()]
+        assert [step.cached for step in steps] == [cached] * 6
 
 
 def test_data_that_changes_after_the_start_stops_the_run(volume):
     [run] = in_processes([start(volume)])
-    next(volume.rglob("*.xml")).unlink()
+    next(volume.rglob("photos/*/*.jpg")).unlink()
     fails(2, (launch_node, run, "VocExampleGen"))
     [recorded] = runs(volume)
-    assert recorded["status"] == "failed" and "changed after the run started" in recorded["error"]
+    assert recorded.status == "failed" and "changed after it was read" in recorded.error
+
+
+def test_prune_leaves_what_a_running_run_has_made_or_needs(volume):
+    [run] = in_processes([start(volume)])
+    in_processes([(launch_node, run, "VocExampleGen")])
+    under_way = Path(run, "Transform/transformed_examples/9/part")
+    under_way.parent.mkdir(parents=True)
+    under_way.touch()
+    later = scripted_run(write_shop(volume / "other/photos"), volume / "shelfsight-runs", seed=4)
+    before = set(volume.glob("shelfsight-runs/**/*"))
+    prune_workdir(Workdir(volume / "shelfsight-runs"), None)
+    gone = {file.name for file in before - set(volume.glob("shelfsight-runs/**/*")) if file.suffix}
+    assert later.pushed and gone == {
+        *("step-00000007.npz", "training_images.txt", "training_photos.json.gz"),
+        *("assets.extra", "dataset.json"),
+    }
+    assert len(list(volume.glob("shelfsight-runs/checkpoints/photos/*/start"))) == 1
+    assert len(list(volume.glob("shelfsight-runs/state/photos/labels/*"))) == 1
 
 
 def test_a_step_without_its_inputs_does_not_pass(volume):
     [run] = in_processes([start(volume)])
     fails(1, (launch_node, run, "StatisticsGen"))
-    assert "no record of its inputs" in runs(volume)[0]["error"]
+    assert "no record of its inputs" in runs(volume)[0].error
 
 
 def test_a_model_is_trained_by_one_run_at_a_time(volume):
     [run] = in_processes([start(volume)])
     with run_lock(Workdir(volume / "shelfsight-runs"), "photos"):
         fails(1, (launch_node, run, "Trainer"))
-    assert "Another run" in runs(volume)[0]["error"]
+    assert "Another run" in runs(volume)[0].error
 
 
 def test_a_wrong_form_stops_the_first_step(volume):
@@ -81,7 +101,7 @@ def test_beam_options_reach_the_data_and_evaluation_steps(volume):
 
     options = ["--runner=FlinkRunner", "--flink_master=127.0.0.1:1"]  # Nothing is launched.
     [run] = in_processes([start(volume, f"file://{volume}/photos/", {"beam_args": options})])
-    plan = Plan.read(run)
+    plan = CompiledRun.read(run)
     specs = extract_local_deployment_config(Pipeline.FromString(plan.pipeline)).executor_specs
     given = {n for n, s in specs.items() if s.beam_executable_spec.beam_pipeline_args == options}
     assert given == {"VocExampleGen", "StatisticsGen", "Transform", "Evaluator"}

@@ -1,10 +1,11 @@
+import shutil
 from pathlib import Path
 
 import pytest
 
-from shelfsight.pipeline.beam_args import component_beam_args
-from shelfsight.pipeline.config import load_config
-from shelfsight.pipeline.names import SAFE_NAME, default_name
+from shelfsight.pipeline.config.beam_args import component_beam_args
+from shelfsight.pipeline.config.loading import load_config
+from shelfsight.pipeline.config.names import SAFE_NAME, default_name
 from shelfsight.support.errors import InputError
 
 
@@ -25,7 +26,7 @@ def load(tmp_path):
 def test_flags_win_over_the_file_and_the_file_over_defaults(load):
     config = load("steps: 50\nbatch-size: 4\nmin_map: 0.5\nflip: no\nseed:\n", steps=7)
     assert (config.training.steps, config.training.batch_size) == (7, 4)
-    assert (config.min_map, config.training.flip, config.training.seed) == (0.5, False, 0)
+    assert (config.gate.min_map, config.training.flip, config.training.seed) == (0.5, False, 0)
     assert config.name == "shop"
 
 
@@ -57,12 +58,20 @@ def test_paths_in_a_file_are_relative_to_it_and_flags_to_the_shell(load, tmp_pat
     assert flagged.training.weights == tmp_path / "shop/w.safetensors"
 
 
-def test_fine_tuning_from_a_version_number(load, tmp_path):
-    served, withdrawn = tmp_path / "work/models/shop/1", tmp_path / "work/withdrawn/shop/2"
-    served.mkdir(parents=True)
-    withdrawn.mkdir(parents=True)
-    assert load(fine_tune_from="1").training.fine_tune_from == served
-    assert load("fine_tune_from: 2").training.fine_tune_from == withdrawn
+def test_fine_tuning_takes_its_sources_settings_unless_they_are_given(
+    load, tmp_path, exported_model
+):
+    served = shutil.copytree(exported_model, tmp_path / "work/models/shop/1")
+    withdrawn = shutil.copytree(exported_model, tmp_path / "work/withdrawn/shop/2")
+    training = load(fine_tune_from="1").training
+    assert (training.fine_tune_from, training.input_size) == (served, 128)
+    training = load("fine_tune_from: 2\ninput_size: 96").training
+    assert (training.fine_tune_from, training.input_size) == (withdrawn, 96)
+
+
+def test_a_repeatable_option_takes_one_value_or_a_list(load):
+    assert load("drop-class: cafe\u0301").gate.drop_class == ("caf\u00e9",)
+    assert load("drop_class: [a, b]").gate.drop_class == ("a", "b")
 
 
 @pytest.mark.parametrize(
@@ -71,7 +80,7 @@ def test_fine_tuning_from_a_version_number(load, tmp_path):
         ({"steps": 0}, "--steps: should be greater than or equal to 1, not 0"),
         ({"min_map": 50.0}, "--min-map: should be less than or equal to 1, not 50.0"),
         ({"min_map": float("nan")}, "--min-map: should be a finite number"),
-        ({"model": "yolo"}, "--model: should be 'ssd_mobile' or 'ssd_vgg_300', not 'yolo'"),
+        ({"model": "yolo"}, "--model: should be 'ssd_mobile'"),
         ({"batch_size": 3, "workers": 2}, "batch_size (3) must be a multiple of workers (2)"),
         ({"name": "../up"}, "--name: must be at most 63"),
         ({"name": "a" * 64}, "--name: must be at most 63"),
@@ -99,6 +108,7 @@ def test_a_wrong_flag_is_named_in_one_line(load, flags, message):
         ("batch-size: 2\nbatch_size: 4", "line 2: batch_size is set twice"),
         ("training:\n  steps: 5", "line 2: options are not nested"),
         ("workdir: there", "Give it on the command line"),
+        ("no-push: true", "Write `push: false`"),
         ("run_id: mine", "is not an option"),
         ("steps:5", "lines of the form `option: value`"),
         ("steps: 5\n\tseed: 1", "line 2 is not valid YAML"),

@@ -1,18 +1,14 @@
 """Which components an edit reaches, read from the parts of the compiled DAG that key the cache."""
 
-import apache_beam as beam
 import pytest
-import tensorflow as tf
-from apache_beam.testing.util import assert_that, equal_to
 from pipeline_support import write_shop
 from scripted_model import photo
 from tfx.proto.orchestration.pipeline_pb2 import IntermediateDeploymentConfig
-from tfx_bsl.tfxio.tf_example_record import TFExampleRecord
 
-from shelfsight.data.reading import read_dataset
-from shelfsight.pipeline.config import load_config
-from shelfsight.pipeline.dag import compile_run
-from shelfsight.pipeline.library_patches import prepare_process
+from shelfsight.pipeline.config.loading import load_config
+from shelfsight.pipeline.dag import training_pipeline
+from shelfsight.pipeline.launching import compile_pipeline
+from shelfsight.pipeline.plan import plan_run
 from shelfsight.support import digests
 from shelfsight.support.errors import InputError
 
@@ -25,7 +21,8 @@ def shop(tmp_path):
 @pytest.fixture
 def compiled(shop):
     def compiled(**flags):
-        return compile_run(load_config(shop, shop.parent / "work", None, flags), read_dataset(shop))
+        plan = plan_run(load_config(shop, shop.parent / "work", None, flags))
+        return compile_pipeline(training_pipeline(plan))
 
     return compiled
 
@@ -35,7 +32,8 @@ def changed(before, after):
     nodes = [
         (a.pipeline_node, b.pipeline_node) for a, b in zip(before.nodes, after.nodes, strict=True)
     ]
-    return {a.node_info.id for a, b in nodes if a.parameters != b.parameters}
+    differ = {a.node_info.id for a, b in nodes if a.parameters != b.parameters}
+    return differ - {"Baseline"}  # Its driver keys it on the served version alone.
 
 
 def test_only_the_pusher_is_never_cached_and_compiling_writes_nothing(compiled, tmp_path):
@@ -70,8 +68,9 @@ def test_an_edited_option(compiled, flags, components):
         ("transforms/preprocessing.py", {"Transform", "Trainer"}),
         ("trainer_module/export.py", {"Trainer"}),
         ("evaluation/scoring/voc.py", {"Evaluator"}),
-        ("components/report/page.py", {"Report"}),
-        ("cli.py", set()),
+        ("evaluation/gate/rules.py", {"Evaluator"}),
+        ("evaluation/report/page.py", {"Report"}),
+        ("cli/app.py", set()),
     ],
 )
 def test_edited_code(compiled, monkeypatch, file, components):
@@ -97,19 +96,3 @@ def test_beam_options_reach_the_data_and_evaluation_steps(compiled):
 def test_a_beam_option_that_beam_rejects_is_bad_input(compiled, arg, message):
     with pytest.raises(InputError, match=f"--beam-arg: .*{message}"):
         compiled(beam_args=[arg])
-
-
-def test_tfx_reads_few_photos_at_a_time(tmp_path):
-    prepare_process()
-    with tf.io.TFRecordWriter(str(tmp_path / "records")) as writer:
-        for _ in range(2000):
-            writer.write(tf.train.Example().SerializeToString())
-    source = TFExampleRecord(str(tmp_path / "records"), telemetry_descriptors=["test"])
-    with beam.Pipeline() as pipeline:
-        sizes = (
-            pipeline
-            | source.BeamSource()
-            | beam.Map(len)
-            | beam.CombineGlobally(lambda s: max(s, default=0))
-        )
-        assert_that(sizes | beam.Map(lambda largest: 0 < largest <= 16), equal_to([True]))

@@ -6,8 +6,9 @@ import pytest
 from command_support import shelfsight
 from scripted_model import photo, write_folder, write_model
 
+from shelfsight.cli.tables import print_evaluation
 from shelfsight.data.annotation import Detection, LabelledObject
-from shelfsight.pipeline.evaluate import evaluate_folder, print_evaluation
+from shelfsight.pipeline.evaluate import evaluate_folder
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError, ShelfsightError
 
@@ -34,7 +35,7 @@ def workdir(tmp_path_factory):
     return Workdir((root / "w").rename(root / "工作 [1]*"))
 
 
-def evaluate(data, workdir, version=None, split="eval", skip_invalid=False):
+def evaluate(data, workdir, version=None, split=None, skip_invalid=False):
     return evaluate_folder(data, workdir, None, version, split, skip_invalid)
 
 
@@ -49,12 +50,12 @@ def test_the_command_prints_json_and_no_noise(data, workdir):
 
 
 def test_a_withdrawn_version(data, workdir):
-    assert evaluate(data, workdir, version=2)["classes"][CUP.name]["ap50"] == 0.5
+    assert evaluate(data, workdir, version=2).classes[CUP.name].ap50 == 0.5
 
 
 @pytest.mark.parametrize(("split", "images"), [("train", "1 image,"), ("all", "3 images,")])
 def test_says_when_the_model_was_trained_on_the_images(data, workdir, split, images):
-    assert f"trained on 1 of the {images}" in evaluate(data, workdir, split=split)["notes"][-1]
+    assert f"trained on 1 of the {images}" in evaluate(data, workdir, split=split).notes[-1]
 
 
 def test_the_table_keeps_names_as_text(data, workdir, capsys):
@@ -77,14 +78,23 @@ def test_a_split_with_nothing_to_find_is_refused(tmp_path, workdir):
         evaluate(tmp_path, workdir)
 
 
-def test_a_folder_with_no_split_and_a_broken_file(tmp_path, workdir):
+def test_of_a_folder_with_no_split_all_that_is_new_to_the_model_is_scored(tmp_path, workdir):
     labelled = {f"{number}.png": (photo(number), [CUP]) for number in range(30)}
     write_folder(tmp_path, labelled | {"bad.png": (b"no image", [CUP])})
     with pytest.raises(InputError, match="bad.png"):
         evaluate(tmp_path, workdir)
-    notes = evaluate(tmp_path, workdir, skip_invalid=True)["notes"]
-    assert notes[-2].endswith("--split all scores all 30.")
-    assert notes[-1] == "Skipped for errors: bad.png."
+    result = evaluate(tmp_path, workdir, skip_invalid=True)
+    assert (result.split, result.images) == ("unseen", 29)
+    assert result.metrics["map50"] == pytest.approx(2 / 29)
+    assert result.notes == [
+        "The model was trained on 1 of the 30 images, so they are left out.",
+        "Skipped for errors: bad.png.",
+    ]
+
+
+def test_an_eval_split_loses_the_photos_that_the_model_trained_on(tmp_path, workdir):
+    write_folder(tmp_path, {f"test/{n}.png": (photo(n), [CUP]) for n in (1, 2, 3)})
+    assert evaluate(tmp_path, workdir).metrics["map50"] == 0.5
 
 
 def test_a_damaged_model_gets_a_plain_error(tmp_path, data, workdir):

@@ -5,7 +5,8 @@ import re
 import pytest
 from rich.console import Console
 
-from shelfsight.pipeline import progress
+from shelfsight.pipeline.history.records import Step
+from shelfsight.pipeline.local import progress
 
 
 def train(monkeypatch, terminal):
@@ -20,7 +21,7 @@ def train(monkeypatch, terminal):
             facts = {"step": step, "steps": 500, "loss": 1.25, "seconds_left": 500 - step}
             log.info("", extra={"progress": facts})
         display._live.refresh()
-        display.finish(cached=False, seconds=3725)
+        display.finish(Step(cached=False, seconds=3725))
     return console.file.getvalue()
 
 

@@ -1,14 +1,17 @@
 import logging
+import shutil
 import subprocess
 import sys
 from unittest.mock import Mock
 
 import pytest
+from command_support import shelfsight
 from mysql_support import mariadb
 from pipeline_support import scripted_run, write_shop
 
-from shelfsight.pipeline.history import list_runs
-from shelfsight.pipeline.store import connection_config
+from shelfsight.pipeline.history.lineage import read_lineage
+from shelfsight.pipeline.history.runs import list_runs
+from shelfsight.pipeline.history.store import connection_config, open_store
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError, ShelfsightError
 
@@ -44,7 +47,7 @@ def test_a_local_run_on_mysql_writes_the_password_nowhere(tmp_path, monkeypatch,
         with pytest.raises(InputError, match="到此为止"):
             scripted_run(write_shop(tmp_path / "shop"), workdir.root)
         [run] = list_runs(workdir, None)
-        assert (run["status"], run["error"]) == ("failed", "到此为止")
+        assert (run.status, run.error) == ("failed", "到此为止")
 
         monkeypatch.setenv(PASSWORD, "mistyped")
         with pytest.raises(
@@ -58,15 +61,42 @@ def test_a_local_run_on_mysql_writes_the_password_nowhere(tmp_path, monkeypatch,
     assert not [file for file in files if variables[PASSWORD].encode() in file.read_bytes()]
 
 
+def test_two_work_folders_on_one_database_keep_their_own_history(tmp_path, monkeypatch):
+    data, folders = write_shop(tmp_path / "shop"), [Workdir(tmp_path / name) for name in "ab"]
+    with mariadb() as variables:
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        runs = [scripted_run(data, each.root, seed=seed) for seed, each in enumerate(folders, 2)]
+        for workdir, run, score in zip(folders, runs, (0.5, 0.75), strict=True):
+            shutil.rmtree(workdir.root / "runs")
+            assert [found.run_id for found in list_runs(workdir, None)] == [run.run_id]
+            assert read_lineage(workdir, None, 1).metrics["map50"] == score
+        nowhere = Workdir(tmp_path / "nowhere")
+        assert len(list_runs(nowhere, None)) == 2
+        with pytest.raises(InputError, match="Several work folders share this database"):
+            read_lineage(nowhere, None, 1)
+
+
+@pytest.mark.parametrize("damage", [lambda content: b"no database" * 9, lambda c: c[:30_000]])
+def test_a_damaged_sqlite_file_is_named_in_plain_words(tmp_path, damage):
+    with open_store(workdir := Workdir(tmp_path), create=True):
+        workdir.metadata.write_bytes(damage(workdir.metadata.read_bytes()))
+    [line] = shelfsight("runs", "--workdir", tmp_path, status=1).stderr.splitlines()
+    assert line.startswith(f"Error: {workdir.metadata} is damaged")
+    assert "query" not in line and "TABLE" not in line
+
+
 BEGIN_RUNS = """
 import sys
 from pathlib import Path
-from shelfsight.pipeline.config import load_config
-from shelfsight.pipeline.record import begin_run
+from shelfsight.pipeline.config.loading import load_config
+from shelfsight.pipeline.history.recording import begin_run
+from shelfsight.pipeline.history.records import RunFacts
 
 print(flush=True), input()
 for _ in range(10):
-    begin_run(load_config(Path(), Path(), None, {"name": sys.argv[1]}), local=True)
+    facts = RunFacts(name=sys.argv[1], runner="local", data="", options={})
+    begin_run(load_config(Path(), Path(), None, {"name": sys.argv[1]}), facts)
 """
 
 
@@ -78,4 +108,4 @@ def test_processes_that_start_at_once_share_a_new_sqlite_file(tmp_path):
     for process in processes:
         process.stdin.write(b"\n")
     assert [process.wait() for process in processes] == [0, 0, 0]
-    assert sorted(run["name"] for run in list_runs(Workdir(tmp_path), None)) == sorted("abc" * 10)
+    assert sorted(run.name for run in list_runs(Workdir(tmp_path), None)) == sorted("abc" * 10)

@@ -4,7 +4,8 @@ import pytest
 
 from shelfsight.data.annotation import Detection, LabelledObject
 from shelfsight.evaluation.scoring import Scoreboard
-from shelfsight.evaluation.scoring.findings import describe_model
+from shelfsight.evaluation.scoring.mistakes import find_mistakes
+from shelfsight.evaluation.scoring.threshold import best_threshold
 
 
 def slot(number):
@@ -17,7 +18,8 @@ def describe(**scenes):
     for file, (labels, guesses) in scenes.items():
         truth = [LabelledObject(name, slot(at), *rest) for name, at, *rest in labels]
         board.add(truth, [Detection(name, score, slot(at)) for name, score, at in guesses], file)
-    return describe_model(board)
+    threshold = best_threshold(board.images)
+    return find_mistakes(board.images, threshold).model_dump() | {"score_threshold": threshold}
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -57,6 +59,7 @@ def test_confusion_and_the_worst_images():
     assert found["confusion"] == {
         "labels": ["cup", "pen", "(background)"],
         "matrix": [[3, 1, 0], [0, 1, 1], [0, 2, 0]],
+        "mix_ups": [("cup", "pen", 1)],
     }
     assert found["at_threshold"] == pytest.approx(
         {"right": 4, "missed": 2, "false": 3, "precision": 4 / 7, "recall": 4 / 6, "f1": 8 / 13}
@@ -65,3 +68,15 @@ def test_confusion_and_the_worst_images():
     assert (mixed["file"], empty["file"], len(empty["detections"])) == ("mixed", "empty", 1)
     assert [o["outcome"] for o in mixed["labels"]] == ["right", "missed", "missed", "ignored"]
     assert [o["outcome"] for o in mixed["detections"]] == ["false", "right", "false", "ignored"]
+
+
+def test_the_matrix_of_many_classes_keeps_its_size_and_every_count():
+    scenes = {f"{n}": ([(f"c{n}", 0)], [(f"c{n + (n % 100 == 0)}", 0.9, 0)]) for n in range(2000)}
+    confusion = describe(**scenes)["confusion"]
+    assert len(confusion["labels"]) == len(confusion["matrix"]) == 62
+    assert sum(map(sum, confusion["matrix"])) == 2000
+    assert sorted(confusion["mix_ups"]) == sorted(
+        (f"c{n}", f"c{n + 1}", 1) for n in range(0, 2000, 100)
+    )
+    row, column = map(confusion["labels"].index, ("c1900", "c1901"))
+    assert confusion["matrix"][row][column] == 1

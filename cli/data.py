@@ -1,0 +1,62 @@
+"""The commands about photos and labels."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument
+
+from shelfsight.cli.arguments import (
+    AsJson,
+    Data,
+    SkipInvalid,
+    option,
+    show,
+)
+from shelfsight.support.errors import InputError
+
+app = typer.Typer()
+
+
+@app.command()
+def check(
+    data: Data,
+    report: Annotated[Path | None, option("Also write an HTML page.", dir_okay=False)] = None,
+    input_size: Annotated[int, option("The input size that the page assumes.", min=1)] = 320,
+    as_json: AsJson = False,
+) -> None:
+    """Read a folder as `run` would, and say what it holds and what is wrong."""
+    from shelfsight.data.check import check_folder, print_findings
+
+    findings = check_folder(data, report, input_size)
+    show(findings, as_json, print_findings)
+    if any(problem["severity"] == "error" for problem in findings["problems"]):
+        raise typer.Exit(InputError.exit_status)
+
+
+@app.command()
+def convert(
+    data: Data,
+    folder: Annotated[Path, Argument(metavar="DIR", file_okay=False)],
+    skip_invalid: SkipInvalid = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write only the TFRecords and the class list."""
+    from shelfsight.pipeline.convert import convert_folder, print_conversion
+
+    show(convert_folder(data, folder, skip_invalid), as_json, print_conversion)
+
+
+@app.command()
+def sample(
+    folder: Annotated[Path, Argument(metavar="DIR", file_okay=False)],
+    images: Annotated[int, option("How many scenes.", min=1, max=100_000)] = 240,
+    seed: Annotated[int, option("The same seed gives the same scenes.", min=0)] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Write a VOC folder of generated scenes with eight product classes."""
+    from shelfsight.data.sample import write_sample
+
+    write_sample(folder, images, seed)
+    written = {"folder": str(folder), "images": images}
+    show(written, as_json, lambda _: print(f"Wrote {images} generated images to {folder}"))

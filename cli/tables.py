@@ -1,0 +1,101 @@
+"""The results of `evaluate`, `runs`, `lineage`, `rollback` and `prune` as text."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from rich.filesize import decimal
+from rich.table import Column, Table
+
+from shelfsight.support.phrases import counted, duration
+from shelfsight.support.tables import labelled, print_table, scores_line, short_path
+from shelfsight.support.terminal import err, out, printable
+
+if TYPE_CHECKING:
+    from shelfsight.evaluation.gate.comparison import Comparison
+    from shelfsight.pipeline.evaluate import FolderScores
+    from shelfsight.pipeline.history.records import Lineage, Pruned, RunRecord
+    from shelfsight.storage.rollback import Rollback
+
+
+def print_evaluation(result: "FolderScores") -> None:
+    images = counted(result.images, "image")
+    out.print(f"{result.name} version {result.version} on {images} ({result.split})\n")
+    numbers = [Column(title, justify="right") for title in ("boxes", *result.metrics)]
+    table = Table(Column("class", overflow="fold"), *numbers, box=None, pad_edge=False)
+    for name, scores in result.classes.items():
+        values = (f"{value:.3f}" for value in (scores.ap50, scores.ap50_voc07, scores.ap))
+        table.add_row(printable(name), str(scores.boxes), *values)
+    boxes = sum(scores.boxes for scores in result.classes.values())
+    means = (f"{value:.3f}" for value in result.metrics.values())
+    table.add_row("(all)", str(boxes), *means, style="bold")
+    out.print(table)
+    out.print(f"\nmap by object size: {scores_line(result.sizes)}")
+    for note in result.notes:
+        err.print(f"Note: {printable(note)}")
+
+
+def print_runs(runs: "list[RunRecord]") -> None:
+    rows: list[tuple[str, ...]] = [
+        ("Run", "Name", "Started", "Status", "Duration", "map50", "map", "Verdict", "Version")
+    ]
+    for run in runs:
+        scores = [f"{run.metrics[key]:.3f}" if run.metrics else "-" for key in ("map50", "map")]
+        when = (_local_time(run.started), str(run.status), duration(run.seconds))
+        outcome = (str(run.verdict or "-"), str(run.model_version or "-"))
+        rows.append((run.run_id, run.name, *when, *scores, *outcome))
+    print_table(rows)
+
+
+def print_lineage(lineage: "Lineage") -> None:
+    data, code, weights = lineage.data, lineage.code, lineage.weights
+    counts = f"{data.train_images} train and {data.eval_images} eval images"
+    options = [
+        f"{key}={value}" for key, value in lineage.options.items() if value not in (None, [])
+    ]
+    artifacts = [short_path(a.path) + " (deleted)" * a.deleted for a in lineage.artifacts.values()]
+    print_table(
+        [
+            ("Model", f"{lineage.name}, version {lineage.version}"),
+            ("Run", f"{lineage.run_id}, started {_local_time(lineage.started)}"),
+            *labelled("Trained in", [lineage.promotes] if lineage.promotes else []),
+            ("Metrics", scores_line(lineage.metrics)),
+            *labelled("Baseline", _baseline(lineage.baseline)),
+            ("Threshold", f"{lineage.score_threshold:.3f}"),
+            ("Data", data.folder),
+            ("", f"{counts}, {data.boxes} boxes, {len(data.skipped_files)} files skipped"),
+            ("", f"digest {data.digest}"),
+            ("Classes", ", ".join(data.classes)),
+            *labelled("Weights", [weights["source"], f"sha256 {weights['sha256']}"]),
+            ("Code", f"Shelfsight {code.shelfsight} on TFX {code.tfx}"),
+            ("", f"digest {code.digest}"),
+            *labelled("Options", [" ".join(options[i : i + 4]) for i in range(0, len(options), 4)]),
+            ("Report", short_path(str(lineage.report))),
+            *labelled("Artifacts", artifacts),
+        ]
+    )
+
+
+def _baseline(baseline: "Comparison | None") -> list[str]:
+    if not baseline:
+        return ["none"]
+    lines = [f"version {baseline.version}, on the same images: {scores_line(baseline.metrics)}"]
+    if baseline.ap50:
+        new, served = baseline.compared["new"], baseline.compared["served"]
+        lines.append(f"the gate compared {new:.3f} with {served:.3f}, on the classes both know")
+    return lines
+
+
+def print_rollback(result: "Rollback") -> None:
+    verb = "already serves" if result.version == result.previous else "now serves"
+    out.print(printable(f"{result.name} {verb} version {result.version}."))
+    if withdrawn := ", ".join(map(str, result.withdrawn)):
+        out.print(f"Withdrawn: {withdrawn}. `shelfsight rollback --to VERSION` brings one back.")
+
+
+def print_pruned(result: "Pruned") -> None:
+    freed = f"Freed {decimal(result.freed_bytes)}. Models, reports and history are kept."
+    out.print(freed if result.removed else "There is nothing to prune.")
+
+
+def _local_time(moment: str) -> str:
+    return f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M}"

@@ -1,0 +1,1 @@
+"""Past runs, as ML Metadata has them. Imports no TFX."""

@@ -1,0 +1,121 @@
+"""All that a run settles before TFX starts. What can be refused is refused here."""
+
+import hashlib
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from shelfsight.data.annotation import Dataset
+from shelfsight.data.manifest import MANIFEST_FILE, manifest_files
+from shelfsight.data.reading import read_dataset, require_trainable
+from shelfsight.data.training_photos import TrainingPhotos
+from shelfsight.pipeline.config.beam_args import runs_in_this_process
+from shelfsight.pipeline.config.run_config import RunConfig
+from shelfsight.pipeline.extension import Extension, extension_in
+from shelfsight.pipeline.fine_tuning import photos_of_source
+from shelfsight.pipeline.history.records import RunFacts, Runner
+from shelfsight.pipeline.history.store import connection_config
+from shelfsight.pipeline.preflight import check_against_served, gate_options_for
+from shelfsight.pipeline.recipe import recipe_of
+from shelfsight.storage.atomic import write_whole
+from shelfsight.storage.model_locks import versions_lock
+from shelfsight.storage.paths import place
+from shelfsight.storage.version import starting_point
+from shelfsight.support.errors import InputError
+from shelfsight.support.logs import command_log
+from shelfsight.trainer_module.config import trainer_config
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    config: RunConfig
+    dataset: Dataset
+    training: dict[str, Any] = field(default_factory=dict)  # The Trainer's `custom_config`.
+    recipe: str = ""
+    extension: Extension = Extension()
+    manifest: bytes = b""
+    photos: TrainingPhotos = TrainingPhotos()  # All that the model will have trained on.
+    source_weights: bytes | None = None  # Of the model that is fine-tuned.
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def manifest_digest(self) -> str:
+        return hashlib.sha256(self.manifest).hexdigest()[:32]
+
+    @property
+    def checkpoint_key(self) -> str:
+        return place(self.training["checkpoint_dir"]).name
+
+    def facts(self, runner: Runner) -> RunFacts:
+        return RunFacts(
+            name=self.config.name,
+            runner=runner,
+            data=self.config.data_url or str(self.config.data),
+            options=self.config.recorded_options(),
+            recipe=self.recipe,
+            labels=self.manifest_digest,
+            checkpoints=self.checkpoint_key,
+        )
+
+    def write_inputs(self) -> None:
+        """Puts what ExampleGen and the Trainer start from into the work folder."""
+        workdir, name = self.config.workdir, self.config.name
+        labels = workdir.labels_dir(name, self.manifest_digest)
+        write_whole(labels / MANIFEST_FILE, self.manifest)
+        start = starting_point(workdir.checkpoints_dir(name) / self.checkpoint_key)
+        start.write_training_photos(self.photos)
+        if self.source_weights:
+            write_whole(start.weights_file, self.source_weights)
+
+
+def plan_run(config: RunConfig, extension: Extension | None = None) -> RunPlan:
+    """Reads the data and fetches the starting weights. It writes nothing to a new work folder."""
+    workdir, name = config.workdir, config.name
+    _check_workdir(config)
+    dataset = read_dataset(config.data, show_progress=True)
+    require_trainable(dataset, config.skip_invalid)
+    if extension is None:
+        with command_log("run") if config.training.module_file else nullcontext():
+            extension = extension_in(config.training.module_file)
+
+    # A rollback moves the very versions that are read here.
+    with versions_lock(workdir, name) if workdir.all_versions(name) else nullcontext():
+        source = config.training.fine_tune_from and workdir.follow(config.training.fine_tune_from)
+        files = {"fine_tune_from": source, "module_file": extension.training_file}
+        options = config.training.model_copy(update=files)
+        training = trainer_config(options, dataset, config.tfx_workdir.checkpoints_dir(name))
+        training["run_fn"] = extension.run_fn
+        photos, weights = TrainingPhotos.of(dataset.only("train").images), None
+        warnings = []
+        if source:
+            weights_file = place(training["weights"]["file"])
+            weights = weights_file.read_bytes()
+            start = starting_point(place(training["checkpoint_dir"]))
+            training["weights"]["file"] = str(start.weights_file)
+            if earlier := photos_of_source(weights_file):
+                photos = photos.after(earlier)
+            else:
+                warnings.append(
+                    f"{source} does not record its training photos, so the score is too high "
+                    "if any of them is an eval photo now."
+                )
+        recipe = recipe_of(dataset, options, training)
+        config = config.model_copy(update={"gate": gate_options_for(config, recipe)})
+        warnings += check_against_served(config, dataset, photos, recipe)
+
+    # With a URL, Beam's workers read the photos from there and not from this pod's copy.
+    root: Path = place(config.data_url) if config.data_url else dataset.root
+    manifest = manifest_files(replace(dataset, root=root))[MANIFEST_FILE]
+    return RunPlan(
+        config, dataset, training, recipe, extension, manifest, photos, weights, tuple(warnings)
+    )
+
+
+def _check_workdir(config: RunConfig) -> None:
+    connection_config(config.workdir)
+    config.workdir.check_format()
+    if config.workdir.root.resolve() == config.data:
+        raise InputError("--workdir is the data folder. Name a folder of its own.")
+    if "[" in str(config.workdir.root) and not runs_in_this_process(config.beam_args):
+        raise InputError("--workdir: Beam's worker processes can't use a path that holds `[`.")

@@ -1,0 +1,27 @@
+"""A model's recipe: a digest of its data, options, first weights and code.
+
+It outlives the cache, so a model that is trained again after a prune is still known.
+"""
+
+import hashlib
+import json
+from typing import Any
+
+from shelfsight.data.annotation import Dataset
+from shelfsight.support.digests import source_digest
+from shelfsight.trainer_module.config import transform_config, what_shapes_the_model
+from shelfsight.trainer_module.options import TrainingOptions
+
+RECORD_SOURCES = (
+    *("components/example_gen.py", "components/record_writer.py"),
+    *("data/annotation.py", "data/images.py", "data/manifest.py", "data/record_keys.py"),
+)
+
+
+def recipe_of(dataset: Dataset, options: TrainingOptions, training: dict[str, Any]) -> str:
+    """`training` is the Trainer's config."""
+    parts = [
+        *(dataset.digest, source_digest(*RECORD_SOURCES), transform_config(options)),
+        *(*what_shapes_the_model(training), training["run_fn"].rpartition(":")[2]),
+    ]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
