@@ -22,11 +22,11 @@ from PIL import Image
 from serving_setup import argument_parser, predict, served_folder, serving
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from shelfsight.trainer_module.job import Job
+from shelfsight.trainer_module.launch.job import Job
+from shelfsight.trainer_module.launch.processes import local_workers
+from shelfsight.trainer_module.models import imagenet
 from shelfsight.trainer_module.options import TrainingOptions
-from shelfsight.trainer_module.processes import local_workers
 from shelfsight.trainer_module.run import run_job
-from shelfsight.trainer_module.weights import imagenet
 
 
 class Row(NamedTuple):

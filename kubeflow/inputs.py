@@ -11,7 +11,8 @@ from shelfsight.pipeline.config.options import FILE_OPTIONS
 from shelfsight.pipeline.config.run_config import RunConfig
 from shelfsight.storage.files import copy
 from shelfsight.support.errors import InputError
-from shelfsight.trainer_module.weights import imagenet
+from shelfsight.trainer_module.models import imagenet
+from shelfsight.trainer_module.models.presets import DETECTORS
 
 
 def configure(cluster: Cluster, data: str, flags: dict[str, Any]) -> RunConfig:
@@ -51,7 +52,7 @@ def _in_bucket(cluster: Cluster, data: str, flags: dict[str, Any]) -> RunConfig:
 
 
 def _hub_weights(model: str, bucket: Path) -> Path:
-    stored = bucket / "huggingface" / f"{imagenet.BACKBONES[model].repository}.safetensors"
+    stored = bucket / "huggingface" / f"{DETECTORS[model].weights.repository}.safetensors"
     if not stored.exists():
         stored.parent.mkdir(parents=True, exist_ok=True)
         copy(imagenet.fetch(model), stored)

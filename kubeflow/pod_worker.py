@@ -40,4 +40,4 @@ def _read_beat(job_file: Path) -> str | None:
 if __name__ == "__main__":
     arguments = (place(sys.argv[1]), PATIENCE_SECONDS)
     threading.Thread(target=end_with_step, args=arguments, daemon=True).start()
-    worker.main(sys.argv[1:])
+    worker.main(sys.argv[1])

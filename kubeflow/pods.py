@@ -16,7 +16,7 @@ from shelfsight.kubeflow.pod_worker import beat
 from shelfsight.kubeflow.worker_job import LABEL, Manifest, job_manifest, service_manifest
 from shelfsight.storage.paths import place
 from shelfsight.support.errors import ShelfsightError
-from shelfsight.trainer_module.job import Job
+from shelfsight.trainer_module.launch.job import Job
 
 POLL_SECONDS = 2
 START_SECONDS = 1800  # For a new node, and its pull of the image.

@@ -5,8 +5,9 @@ from typing import Any
 
 from shelfsight.kubeflow import pod_worker
 from shelfsight.kubeflow.cluster import GPU, Cluster
-from shelfsight.trainer_module.job import Job
-from shelfsight.trainer_module.processes import KEEP_FREED_MEMORY
+from shelfsight.support.environment import REQUIRED_GPUS
+from shelfsight.trainer_module.launch.job import Job
+from shelfsight.trainer_module.launch.processes import KEEP_FREED_MEMORY
 
 Manifest = dict[str, Any]
 
@@ -69,6 +70,7 @@ def _container(name: str, job: Job, cluster: Cluster, step: Manifest) -> Manifes
     # Kubernetes fills in `$(INDEX)`, from a variable that comes earlier in the list.
     tf_config = json.dumps({"cluster": {"worker": hosts}, "task": {"type": "worker", "index": "?"}})
     variables = KEEP_FREED_MEMORY | {"TF_CONFIG": tf_config.replace('"?"', "$(INDEX)")}
+    variables[REQUIRED_GPUS] = str(cluster.gpus)
     requests = {"cpu": cluster.cpu, "memory": cluster.memory}
     return {
         "name": "worker",

@@ -1,8 +1,15 @@
 """What the program expects around it: environment variables, and the mark of a work folder."""
 
+import ctypes
 import os
+import sys
+from contextlib import suppress
+from pathlib import Path
 
 FORMAT_FILE = "shelfsight-format"  # Marks a work folder, which a reader of photos passes over.
+REQUIRED_GPUS = (
+    "SHELFSIGHT_REQUIRED_GPUS"  # Training fails with fewer. Kubeflow's `--gpus` sets it.
+)
 
 # TensorFlow reads these when it is imported, so each entry point sets them first.
 _DEFAULTS = {
@@ -15,3 +22,12 @@ _DEFAULTS = {
 def set_tensorflow_defaults() -> None:
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
+
+
+def load_cusolver() -> None:
+    """TensorFlow 2.21 does not look where pip puts cuSOLVER, and then sees no GPU. A library that
+    is already loaded is found by its name."""
+    for folder in sys.path:
+        for file in Path(folder, "nvidia/cusolver/lib").glob("libcusolver.so.*"):
+            with suppress(OSError):  # The worker then says that it has no GPU.
+                ctypes.CDLL(str(file))

@@ -5,29 +5,33 @@ As a program, `tiny_learner.py FILE REPLICAS` saves the weights after three step
 
 import sys
 
+import keras
 import numpy as np
 import tensorflow as tf
 
-from shelfsight.trainer_module.detectors.convolution import LayerSource
-from shelfsight.trainer_module.detectors.default_boxes import grid
-from shelfsight.trainer_module.detectors.detector import Detector, Truth, join_levels
-from shelfsight.trainer_module.detectors.ssd_mobile import SsdMobile
+from shelfsight.trainer_module.models.anchors import grid, join_levels
+from shelfsight.trainer_module.models.detector import LabelledBoxes
+from shelfsight.trainer_module.models.heads.quality import quality_losses
+from shelfsight.trainer_module.models.layers.convolution import Convolution
 from shelfsight.trainer_module.options import TrainingOptions
 from shelfsight.trainer_module.training.learner import Learner
 from shelfsight.trainer_module.training.strategy import choose_strategy, distributed
 
 
-class Tiny(SsdMobile):
+class Tiny(keras.layers.Layer):
     def __init__(self):
-        Detector.__init__(self, None, 2, 8)
-        source = LayerSource({})
-        self.body = source.new("body", (3, 3, 8), 1.0, stride=2, activation="hard_swish")
-        self.head = source.new("head", (1, 8, 7), 1.0, predicts=True)
-        self.default_boxes = grid(4, 0.25, [(0.5, 0.5)])
-        self.offset_units = 0.125
+        super().__init__()
+        np.random.set_bit_generator(np.random.PCG64(0))
+        self.body = Convolution("body", (3, 3, 8), stride=2, activation="hard_swish")
+        self.offsets = Convolution("offsets", (1, 8, 4))
+        self.logits = Convolution("classes", (1, 8, 3))
+        self.seen = self.add_weight((), "zeros", trainable=False)  # Like batch norm's statistics.
 
-    def call(self, images):
-        return tf.split(join_levels([self.head(self.body(images))], 7), [4, 3], axis=-1)
+    def losses(self, images, truth):
+        self.seen.assign_add(tf.reduce_mean(images))
+        x, anchors = self.body(images, training=True), grid(4, 0.25, [(0.5, 0.5)])
+        boxes = anchors + join_levels([self.offsets(x)], 4) / 8
+        return quality_losses(boxes, join_levels([self.logits(x)], 3), truth, anchors)
 
 
 def fixed_batch():
@@ -35,14 +39,12 @@ def fixed_batch():
     boxes = np.zeros((4, 2, 4), np.float32)
     boxes[0, 0], boxes[1] = [0.1, 0.1, 0.6, 0.7], [[0, 0.4, 0.9, 1], [0.5, 0, 1, 0.4]]
     images = np.random.default_rng(0).normal(size=(4, 8, 8, 3)).astype(np.float32)
-    return images, Truth(boxes, np.int32([[1, 0], [1, 2], [0, 0], [0, 0]]))
+    return images, LabelledBoxes(boxes, np.int32([[1, 0], [1, 2], [0, 0], [0, 0]]))
 
 
 def learn(strategy, steps, **settings):
     options = TrainingOptions(**settings)
-    with strategy.scope():
-        detector = Tiny()
-    learner, whole = Learner(strategy, detector, options), fixed_batch()
+    learner, whole = Learner(strategy, Tiny(), options, 4), fixed_batch()
 
     def share(context):
         def part(x):
@@ -56,7 +58,7 @@ def learn(strategy, steps, **settings):
 
 def outcome(strategy):
     # Muon alone would hide a gradient that is too large by a constant factor.
-    runs = learn(strategy, 3, optimizer="momentum", learning_rate=0.1), learn(strategy, 3)
+    runs = learn(strategy, 3, optimizer="momentum", learning_rate=0.002), learn(strategy, 3)
     parts = [x for learner, losses in runs for x in (losses, *learner.state())]
     return np.concatenate([np.ravel(part) for part in parts])
 
@@ -68,6 +70,6 @@ if __name__ == "__main__":
         tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], cpus)
         chosen = tf.distribute.MirroredStrategy([f"/cpu:{n}" for n in range(local_replicas)])
     else:
-        chosen = choose_strategy()
+        chosen = choose_strategy(gpus=0)
     assert chosen.num_replicas_in_sync == 2
     np.save(file, outcome(chosen))

@@ -7,9 +7,11 @@ from typing import Any
 
 from shelfsight.data.annotation import Dataset
 from shelfsight.storage.version import ModelVersion
-from shelfsight.support.digests import file_digest, source_digest
+from shelfsight.support.digests import code_digest, file_digest, source_digest
+from shelfsight.support.errors import InputError
+from shelfsight.trainer_module.models import imagenet, trained
+from shelfsight.trainer_module.models.presets import DETECTORS
 from shelfsight.trainer_module.options import INHERITED, TrainingOptions
-from shelfsight.trainer_module.weights import imagenet, trained
 
 _SHARED_CODE = ("transforms", "data/record_keys.py", "data/limits.py")
 
@@ -43,28 +45,47 @@ def _options_beside(source: Path) -> dict[str, Any]:
 def trainer_config(
     options: TrainingOptions, dataset: Dataset, checkpoint_root: Path
 ) -> dict[str, Any]:
-    """Finds the starting weights, and downloads them if need be."""
+    """Checks the options against the data. Finds the starting weights, or downloads them."""
+    train_images = len(dataset.only("train").images)
+    if problem := options.schedule_problem(options.total_steps(train_images)):
+        raise InputError(f"{problem}, which follow the data's size unless --steps is given.")
     if options.fine_tune_from:
-        file = trained.locate(options.model, options.fine_tune_from)
+        file = _fine_tuned_file(options, options.fine_tune_from)
         source = str(options.fine_tune_from)
     elif options.weights:
         imagenet.check(options.model, options.weights)
         file, source = options.weights, str(options.weights)
     else:
-        file, source = imagenet.fetch(options.model), imagenet.BACKBONES[options.model].repository
+        file, source = imagenet.fetch(options.model), DETECTORS[options.model].weights.repository
     config: dict[str, Any] = {
         "options": options.model_dump(mode="json"),
         "weights": {"source": source, "file": str(file.absolute()), "sha256": file_digest(file)},
         "code": source_digest("trainer_module", *_SHARED_CODE),
         "classes": list(dataset.classes),
-        "train_images": len(dataset.only("train").images),
+        "train_images": train_images,
     }
     if options.module_file:
-        config["module_sha256"] = file_digest(options.module_file)
+        config["module_sha256"] = _module_digest(options.module_file)
     # So that a run never resumes the checkpoints of other data, options or code.
     key = [*what_shapes_the_model(config), config["classes"], dataset.only("train").digest]
     name = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:16]
     return config | {"checkpoint_dir": str(checkpoint_root / name)}
+
+
+def _fine_tuned_file(options: TrainingOptions, source: Path) -> Path:
+    file, weights = trained.read_source(source)
+    if (found := weights.model) != options.model:
+        raise InputError(f"--fine-tune-from: {source} is another detector; add --model {found}")
+    if weights.own_detector and not options.module_file:
+        raise InputError(f"--fine-tune-from: {source} has its own detector; add its --module-file")
+    return file
+
+
+def _module_digest(file: Path) -> str:
+    try:
+        return code_digest(file)
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"--module-file: {file} can't be read as Python: {error}") from error
 
 
 def what_shapes_the_model(config: dict[str, Any]) -> list[Any]:

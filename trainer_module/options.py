@@ -1,14 +1,19 @@
 """The options of training, checked before anything runs. Imports no TensorFlow."""
 
+import math
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from shelfsight.storage.paths import place
+from shelfsight.trainer_module.models.presets import DETECTORS
 
 Place = Annotated[Path, AfterValidator(place)]
-ModelName = Literal["ssd_mobile", "ssd_vgg_300"]
+if TYPE_CHECKING:
+    ModelName = str
+else:
+    ModelName = Literal[tuple(DETECTORS)]
 OptimizerName = Literal[
     "muon", "adamw", "adam", "sgd", "momentum", "rmsprop", "adagrad", "adadelta", "ftrl"
 ]
@@ -29,17 +34,20 @@ _OPTIMIZER_DEFAULTS: dict[str, dict[str, Any]] = {
     "adadelta": {"weight_decay": 1e-5, "learning_rate": 1.0},
     "ftrl": {"weight_decay": 0, "learning_rate": 0.01, "schedule": "fixed", "warmup_steps": 0},
 }
-_VGG_RATE_SHARE = 0.05  # Its layers take the rate as it is, where `ssd_mobile`'s scale it down.
+_IMAGES_SEEN_PER_ROOT = 500
 
 
 class TrainingOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     model: ModelName = Field(
-        default="ssd_mobile", description="ssd_mobile (default) or ssd_vgg_300."
+        default="ssd_mobile", description=f"{', '.join(DETECTORS)}. Default: ssd_mobile."
     )
     module_file: Place | None = Field(
         default=None, description="A Python file with your own detector, run_fn or components."
+    )
+    detector_name: str = Field(
+        default="detector", description="What that file calls its detector. Default: detector."
     )
     weights: Place | None = Field(
         default=None, description="ImageNet weights, in place of the hub's."
@@ -103,29 +111,42 @@ class TrainingOptions(BaseModel):
     crop: bool = Field(default=True, description="Crop them. Default: on.")
     mosaic: bool = Field(default=True, description="Join four of them into one. Default: on.")
 
+    def total_steps(self, train_images: int) -> int:
+        """Unless they are given, four times the photos train twice as long."""
+        images_seen = _IMAGES_SEEN_PER_ROOT * math.sqrt(train_images)
+        return self.steps or math.ceil(images_seen / self.batch_size / 10) * 10
+
+    def schedule_problem(self, steps: int) -> str | None:
+        """What keeps the schedule from running its course in so many steps."""
+        if self.warmup_steps and self.warmup_steps >= steps:
+            return f"warmup_steps ({self.warmup_steps}) must be less than steps ({steps})"
+        if outside := [drop for drop in self.drop_steps if not 0 < drop < steps]:
+            return f"drop_steps ({outside[0]}) must be above 0 and less than steps ({steps})"
+        return None
+
     @model_validator(mode="before")
     @classmethod
     def _add_dependent_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
         defaults = _OPTIMIZER_DEFAULTS.get(str(given.get("optimizer")), {})
-        if given.get("model") == "ssd_vgg_300":
+        if preset := DETECTORS.get(str(given.get("model"))):
             rate = defaults.get("learning_rate", cls.model_fields["learning_rate"].default)
             defaults = defaults | {
-                "optimizer": "adamw",
-                "input_size": 300,
-                "learning_rate": rate * _VGG_RATE_SHARE,
+                "optimizer": preset.optimizer,
+                "input_size": preset.fixed_input_size or cls.model_fields["input_size"].default,
+                "learning_rate": rate * preset.rate_share,
             }
         return defaults | given
 
     @model_validator(mode="after")
     def _check_together(self) -> "TrainingOptions":
-        if self.model == "ssd_vgg_300" and self.input_size != 300:
-            raise ValueError("input_size must be 300 for ssd_vgg_300")
+        if (size := DETECTORS[self.model].fixed_input_size) not in (None, self.input_size):
+            raise ValueError(f"input_size must be {size} for {self.model}")
         if self.batch_size % self.workers:
             raise ValueError(
                 f"batch_size ({self.batch_size}) must be a multiple of workers ({self.workers})"
             )
-        if self.steps and self.warmup_steps and self.warmup_steps >= self.steps:
-            raise ValueError("warmup_steps must be less than steps")
+        if self.steps and (problem := self.schedule_problem(self.steps)):
+            raise ValueError(problem)
         if self.end_learning_rate and self.end_learning_rate > self.learning_rate:
             raise ValueError("end_learning_rate must not be above learning_rate")
         if self.schedule == "exponential" and self.end_learning_rate == 0:

@@ -26,7 +26,7 @@ from shelfsight.storage.paths import place
 from shelfsight.storage.rollback import roll_back
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import ShelfsightError
-from shelfsight.trainer_module.weights import imagenet
+from shelfsight.trainer_module.models import imagenet
 
 pytestmark = pytest.mark.xdist_group("bucket")
 

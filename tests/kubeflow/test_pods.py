@@ -14,7 +14,7 @@ from kubernetes_support import Kubernetes, schema_errors
 from shelfsight.kubeflow import pods
 from shelfsight.kubeflow.cluster import Cluster
 from shelfsight.support.errors import ShelfsightError
-from shelfsight.trainer_module.job import Job
+from shelfsight.trainer_module.launch.job import Job
 from shelfsight.trainer_module.options import TrainingOptions
 
 CLUSTER = Cluster(image="shelfsight", volume="claim", cpu=3, memory="6Gi", gpus=1)
@@ -64,6 +64,7 @@ def test_workers_run_like_the_step_and_belong_to_it(kubernetes, job):
     assert pod["imagePullSecrets"] == [{"name": "registry-login"}]
     assert pod["volumes"][0]["persistentVolumeClaim"] == {"claimName": "claim"}
     assert container["volumeMounts"][0]["mountPath"] == "/mnt/shelfsight"
+    assert {"name": "SHELFSIGHT_REQUIRED_GPUS", "value": "1"} in container["env"]
     assert container["resources"] == {
         "requests": {"cpu": "3.0", "memory": "6Gi"},
         "limits": {"nvidia.com/gpu": "1"},

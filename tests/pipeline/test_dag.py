@@ -66,7 +66,7 @@ def test_an_edited_option(compiled, flags, components):
         ("components/record_writer.py", {"VocExampleGen"}),
         ("components/schema.py", {"SchemaGen"}),
         ("transforms/preprocessing.py", {"Transform", "Trainer"}),
-        ("trainer_module/export.py", {"Trainer"}),
+        ("trainer_module/export/saved_model.py", {"Trainer"}),
         ("evaluation/scoring/voc.py", {"Evaluator"}),
         ("evaluation/gate/rules.py", {"Evaluator"}),
         ("evaluation/report/page.py", {"Report"}),

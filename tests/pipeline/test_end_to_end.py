@@ -27,7 +27,7 @@ from command_support import COMMAND, built_once, shelfsight
 from serving_support import serving
 
 from shelfsight.support.digests import file_digest
-from shelfsight.trainer_module.weights import imagenet
+from shelfsight.trainer_module.models import imagenet
 
 pytestmark = pytest.mark.xdist_group("story")
 

@@ -25,7 +25,7 @@ from shelfsight.storage.model_locks import run_lock
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.digests import file_digest
 from shelfsight.support.errors import InputError, ShelfsightError
-from shelfsight.trainer_module.weights import imagenet
+from shelfsight.trainer_module.models import imagenet
 
 pytestmark = pytest.mark.xdist_group("two versions")
 

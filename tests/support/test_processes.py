@@ -1,19 +1,35 @@
-from shelfsight.support.processes import helper, standing_by
+import os
+import subprocess
+import sys
 
-WAITS_FOR_INPUT = "json.tool"
+import pytest
 
-
-def test_a_helper_that_stands_by_is_used_once():
-    with standing_by(helper(WAITS_FOR_INPUT)) as early:
-        with helper(WAITS_FOR_INPUT) as first, helper(WAITS_FOR_INPUT) as second:
-            assert first is early and second is not early
-            assert first.poll() is None
-        assert None not in (first.poll(), second.poll())
+from shelfsight.support.processes import helper
 
 
-def test_a_helper_that_was_not_needed_ends_and_is_forgotten():
-    with standing_by(helper(WAITS_FOR_INPUT)) as early:
-        assert early.poll() is None
-    assert early.poll() is not None
-    with helper(WAITS_FOR_INPUT) as later:
-        assert later.poll() is None
+@pytest.fixture
+def variables(tmp_path):
+    (tmp_path / "waits.py").write_text(
+        "import sys, time\n"
+        "from shelfsight.support.processes import end_with_parent\n"
+        "end_with_parent()\n"
+        "time.sleep(float(sys.argv[1]))\n"
+    )
+    return os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+
+
+def test_a_helper_is_ended_on_leaving(variables):
+    with helper("waits", "600", env=variables) as process:
+        assert process.poll() is None
+    assert process.returncode == -9
+
+
+def test_a_helper_ends_when_its_parents_pipe_closes(variables):
+    with helper("waits", "600", env=variables) as process:
+        process.stdin.close()
+        assert process.wait(120) == 1
+
+
+def test_the_same_program_started_by_a_user_needs_no_stdin(variables):
+    command = [sys.executable, "-m", "waits", "0.3"]
+    assert subprocess.run(command, stdin=subprocess.DEVNULL, env=variables).returncode == 0

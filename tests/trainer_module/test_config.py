@@ -3,9 +3,17 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
+from shelfsight.data.annotation import Dataset, LabelledImage, LabelledObject
 from shelfsight.storage.version import ModelVersion
-from shelfsight.trainer_module.config import inherited_options
+from shelfsight.support.errors import InputError
+from shelfsight.trainer_module.config import (
+    inherited_options,
+    trainer_config,
+    what_shapes_the_model,
+)
+from shelfsight.trainer_module.models.trained import TrainedWeights
 from shelfsight.trainer_module.options import TrainingOptions
 
 
@@ -43,3 +51,41 @@ def test_a_checkpoint_of_0_2_passes_on_the_settings_of_its_own_job(tmp_path):
         job = {"checkpoint_dir": f"work/checkpoints/shop/{digest}", "options": options}
         (folder / "job.json").write_text(json.dumps(job))
     assert inherited_options(file) == {"model": "ssd_mobile", "input_size": 640, "flip": False}
+
+
+def config(folder, **options):
+    """Of four photos, which get 130 steps."""
+    objects = (LabelledObject("a", (0, 0, 9, 9)),)
+    images = tuple(LabelledImage(str(n), "train", 9, 9, objects, str(n)) for n in range(4))
+    return trainer_config(TrainingOptions(**options), Dataset(folder, images, ()), folder)
+
+
+def test_a_schedule_must_fit_into_the_steps_that_the_data_gives(tmp_path):
+    assert config(tmp_path, warmup_steps=129, schedule="steps", drop_steps=[129])
+    with pytest.raises(InputError, match=r"warmup_steps \(2000\) .* steps \(130\).*--steps"):
+        config(tmp_path, warmup_steps=2000)
+    with pytest.raises(InputError, match=r"drop_steps \(130\) .* steps \(130\)"):
+        config(tmp_path, schedule="steps", drop_steps=[50, 130])
+
+
+def test_a_wrong_source_is_named(tmp_path):
+    TrainedWeights("ssd_vgg_300", ["a"], {}).save(tmp_path / "vgg.npz")
+    with pytest.raises(InputError, match="add --model ssd_vgg_300"):
+        config(tmp_path, fine_tune_from=tmp_path / "vgg.npz")
+    TrainedWeights("ssd_mobile", ["a"], {}, own_detector=True).save(tmp_path / "own.npz")
+    with pytest.raises(InputError, match="add its --module-file"):
+        config(tmp_path, fine_tune_from=tmp_path / "own.npz")
+    (tmp_path / "notes.txt").write_text("text")
+    for source in (tmp_path, tmp_path / "notes.txt", tmp_path / "missing"):
+        with pytest.raises(InputError, match="neither a pushed version nor a checkpoint"):
+            config(tmp_path, fine_tune_from=source)
+
+
+def test_a_module_files_code_shapes_the_model_but_not_its_place_or_comments(tmp_path):
+    def shape(name, code):
+        (tmp_path / name).write_text(code)
+        return what_shapes_the_model(config(tmp_path, module_file=tmp_path / name))
+
+    assert shape("a.py", "x = 1") == shape("b.py", "x = 1  # One.") != shape("a.py", "x = 2")
+    with pytest.raises(InputError, match="--module-file: .*a.py"):
+        shape("a.py", "x = (")

@@ -12,7 +12,7 @@ from tensorflow_serving.apis import prediction_log_pb2
 
 from shelfsight.data.reading import read_dataset
 from shelfsight.serving.runtime.model import LoadedModel
-from shelfsight.trainer_module.boxes import iou
+from shelfsight.trainer_module.models.boxes import iou
 
 # Ops of TensorFlow's own registry that stock TF Serving can't run, or not on every processor.
 UNSERVABLE = ("PyFunc", "Xla", "_Mkl", "_Fused")
@@ -65,6 +65,22 @@ def test_outputs_follow_the_interface(detect, dataset, exported_model):
     assert classes == list(dataset.classes)
     assert [n.decode() for n in found["detection_names"][0]] == [["", *classes][n] for n in labels]
     assert found["score_threshold"].tolist() == [0.375]
+
+
+@pytest.mark.parametrize("threshold", [0.02, 0.15, 0.375])
+def test_one_object_is_one_answer_at_the_threshold_that_the_push_sets(
+    exported_model, tmp_path, threshold
+):
+    copy = shutil.copytree(exported_model, tmp_path / "1")
+    (copy / "assets/score_threshold.txt").write_text(f"{threshold}\n")
+    model = tf.saved_model.load(str(copy))
+    stage = model.signatures["stage_suppress"]
+    scores = np.zeros((1, *stage.structured_input_signature[1]["scores"].shape[1:]), np.float32)
+    boxes = np.zeros((*scores.shape[:2], 4), np.float32)
+    boxes[0, 0], scores[0, 0, :2] = [0.1, 0.1, 0.5, 0.5], [0.5, 0.45]
+    found = stage(boxes=boxes, scores=scores)
+    assert found["detection_classes"][0, :3].numpy().tolist() == [1, 2, 0]
+    assert np.sum(found["detection_scores"] >= found["score_threshold"][0]) == 1
 
 
 def test_a_batch_of_mixed_files_equals_single_calls(detect, dataset):

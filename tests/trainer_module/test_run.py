@@ -13,22 +13,23 @@ from tensorflow import make_ndarray
 from training_support import trainer_arguments, write_records
 
 from shelfsight.data.annotation import Dataset, LabelledImage, LabelledObject
+from shelfsight.support.environment import REQUIRED_GPUS
 from shelfsight.support.errors import ShelfsightError
 from shelfsight.trainer_module import worker
 from shelfsight.trainer_module.config import trainer_config
-from shelfsight.trainer_module.job import Job
+from shelfsight.trainer_module.launch.job import Job
+from shelfsight.trainer_module.launch.processes import local_workers
+from shelfsight.trainer_module.models.trained import TrainedWeights
 from shelfsight.trainer_module.options import TrainingOptions
-from shelfsight.trainer_module.processes import local_workers, rehearsing_worker
 from shelfsight.trainer_module.run import describe_job, run_fn, run_job
-from shelfsight.trainer_module.weights.trained import TrainedWeights
 
 SMALL = {"input_size": 64, "batch_size": 4}
 PARENT = """
 import pathlib, sys, time
-from shelfsight.trainer_module.job import Job
-from shelfsight.trainer_module.processes import local_workers, rehearsing_worker
+from shelfsight.trainer_module.launch.job import Job
+from shelfsight.trainer_module.launch.processes import local_workers
 job = Job.model_validate_json(pathlib.Path(sys.argv[1]).read_text())
-with rehearsing_worker(job.plan), local_workers(job):
+with local_workers(job):
     time.sleep(600)
 """
 
@@ -59,7 +60,7 @@ def workers_of(pid):
 
 
 def test_after_kill_9_it_resumes_to_the_model_of_an_unbroken_run(training, tmp_path, caplog):
-    """So the same seed gives the same model, and a rehearsal leaves no trace in it."""
+    """So the same seed gives the same model."""
     unbroken = Job.model_validate_json((training / "run/job.json").read_text())
     options = unbroken.options.model_dump() | {"checkpoint_seconds": 0.2}
     arguments = trainer_arguments(training, tmp_path, **options)
@@ -77,8 +78,9 @@ def test_after_kill_9_it_resumes_to_the_model_of_an_unbroken_run(training, tmp_p
 
     with caplog.at_level(logging.INFO, "shelfsight.progress"):
         run_fn(arguments)
-    assert caplog.messages[0].startswith("Resuming from the checkpoint of step")
-    assert caplog.records[1].progress["step"] > 20
+    assert caplog.messages[0] == "Training on the CPU."
+    assert caplog.messages[1].startswith("Resuming from the checkpoint of step")
+    assert caplog.records[2].progress["step"] > 20
     assert caplog.records[-1].progress["step"] == job.steps
     assert len(list(job.checkpoint_dir.iterdir())) == 5
     resumed, expected = (
@@ -112,7 +114,7 @@ def test_two_workers_train_together_and_one_dying_ends_both(records, tmp_path):
     workers = []
 
     def kill_one(message):
-        if not workers and message.progress["step"] >= 10:
+        if not workers and getattr(message, "progress", {"step": 0})["step"] >= 10:
             workers.extend(workers_of(os.getpid()))
             workers[1].kill()
 
@@ -134,14 +136,11 @@ def test_a_loss_that_is_not_finite_stops_the_run(records, tmp_path):
     assert not (tmp_path / "model").exists()
 
 
-def test_a_rehearsal_for_another_job_is_set_aside(records, tmp_path):
-    job = describe_job(trainer_arguments(records, tmp_path, steps=1, **SMALL))
-    with rehearsing_worker(job.plan.model_copy(update={"classes": ["other"]})):
-        run_job(job, local_workers)
-    biases = TrainedWeights.load(job.model_dir / "assets.extra/weights.npz").arrays[
-        "classes.wide.bias"
-    ]
-    assert len(biases) == 1 + len(job.classes) > 2
+def test_a_missing_gpu_stops_the_run_before_its_first_step(records, tmp_path, monkeypatch):
+    monkeypatch.setenv(REQUIRED_GPUS, "64")
+    with pytest.raises(ShelfsightError, match="--gpus asks for 64 GPUs"):
+        run_fn(trainer_arguments(records, tmp_path, steps=1, **SMALL))
+    assert not (tmp_path / "checkpoints").exists()
 
 
 def test_tensorboard_shows_the_training(training):

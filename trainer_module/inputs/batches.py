@@ -8,12 +8,12 @@ import os
 import tensorflow as tf
 
 from shelfsight.data.limits import MAX_BOXES_PER_IMAGE
-from shelfsight.trainer_module.detectors.detector import Truth
 from shelfsight.trainer_module.inputs import records
-from shelfsight.trainer_module.inputs.augmentation import Scene, Style, augment
-from shelfsight.trainer_module.inputs.dice import Dice
-from shelfsight.trainer_module.job import Job
-from shelfsight.trainer_module.options import TrainingOptions
+from shelfsight.trainer_module.inputs.augmentation import Sample, augment
+from shelfsight.trainer_module.inputs.randomness import StatelessRandom
+from shelfsight.trainer_module.launch.job import Job
+from shelfsight.trainer_module.models.detector import LabelledBoxes
+from shelfsight.trainer_module.models.presets import DETECTORS
 
 _SHUFFLE_BYTES = 200_000_000
 _MAX_BOXES = 4 * MAX_BOXES_PER_IMAGE  # Of a mosaic. A fixed shape keeps the step to one trace.
@@ -38,23 +38,23 @@ def shuffled_records(job: Job, skipped: int) -> tf.data.Dataset:
 
 
 def training_batches(
-    job: Job, style: Style, steps_done: int, context: tf.distribute.InputContext
+    job: Job, steps_done: int, context: tf.distribute.InputContext
 ) -> tf.data.Dataset:
     """One replica's share of each step's images, with their boxes."""
-    options = job.options
+    options, policy = job.options, DETECTORS[job.options.model].augmentation
     seen = steps_done * options.batch_size
-    plain_from = round((1 - style.plain_ending) * job.steps) * options.batch_size
+    plain_from = round((1 - policy.plain_ending) * job.steps) * options.batch_size
 
     @tf.autograph.experimental.do_not_convert
-    def make(index: tf.Tensor, group: tf.Tensor) -> tuple[tf.Tensor, Truth]:
-        dice = Dice(tf.stack([tf.constant(options.seed << 16, tf.int64), index]))
-        scenes = [Scene(*records.parse(one)[:3]) for one in tf.unstack(group, 4)]
-        pixels, boxes, labels = augment(dice, scenes, index >= plain_from, style, options)
-        return pixels, Truth(boxes, labels)
+    def make(index: tf.Tensor, group: tf.Tensor) -> tuple[tf.Tensor, LabelledBoxes]:
+        random = StatelessRandom(tf.stack([tf.constant(options.seed << 16, tf.int64), index]))
+        samples = [Sample(*records.parse(one)[:3]) for one in tf.unstack(group, 4)]
+        pixels, boxes, labels = augment(random, samples, index >= plain_from, policy, options)
+        return pixels, LabelledBoxes(boxes, labels)
 
     examples = (
         shuffled_records(job, seen)
-        # A scene's partners in a mosaic are the next three, so no record is read for them alone.
+        # A sample's partners in a mosaic are the next three, so no record is read for them alone.
         .window(4, shift=1)
         .flat_map(lambda group: group.batch(4))
         .enumerate(seen)
@@ -64,19 +64,10 @@ def training_batches(
     )
     batches = examples.padded_batch(
         context.get_per_replica_batch_size(options.batch_size),
-        _shapes(options),
+        (
+            (options.input_size, options.input_size, 3),
+            LabelledBoxes((_MAX_BOXES, 4), (_MAX_BOXES,)),
+        ),
         drop_remainder=True,
     )
     return records.untuned(batches.prefetch(2))
-
-
-def blank_batches(options: TrainingOptions, context: tf.distribute.InputContext) -> tf.data.Dataset:
-    """Of the same shapes and types as the real ones."""
-    pixels, (boxes, labels) = _shapes(options)
-    example = tf.zeros(pixels), Truth(tf.zeros(boxes), tf.zeros(labels, tf.int32))
-    size = context.get_per_replica_batch_size(options.batch_size)
-    return records.untuned(tf.data.Dataset.from_tensors(example).repeat().batch(size, True))
-
-
-def _shapes(options: TrainingOptions) -> tuple[tuple[int, ...], Truth]:
-    return (options.input_size, options.input_size, 3), Truth((_MAX_BOXES, 4), (_MAX_BOXES,))

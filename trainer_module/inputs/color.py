@@ -5,7 +5,7 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from shelfsight.trainer_module.inputs.dice import Dice
+from shelfsight.trainer_module.inputs.randomness import StatelessRandom
 
 # In YIQ, saturation is the length of (I, Q) and hue is its angle.
 _TO_YIQ = np.array(
@@ -14,9 +14,9 @@ _TO_YIQ = np.array(
 _TO_RGB = np.linalg.inv(_TO_YIQ)
 
 
-def distort_color(dice: Dice, pixels: tf.Tensor, strength: float) -> tf.Tensor:
+def distort_color(random: StatelessRandom, pixels: tf.Tensor, strength: float) -> tf.Tensor:
     """A strength of 1 has the ranges of the SSD paper."""
-    brightness, contrast, saturation, hue = tf.unstack(dice.uniform(-strength, strength, (4,)))
+    brightness, contrast, saturation, hue = tf.unstack(random.uniform(-strength, strength, (4,)))
     angle = hue * math.radians(18)
     cos, sin = (1 + saturation / 2) * tf.cos(angle), (1 + saturation / 2) * tf.sin(angle)
     change = tf.stack([[1.0, 0.0, 0.0], [0.0, cos, sin], [0.0, -sin, cos]]) * (1 + contrast / 2)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from shelfsight.storage.files import flush
-from shelfsight.trainer_module.weights.trained import TrainedWeights
+from shelfsight.trainer_module.models.trained import TrainedWeights
 
 KEPT = 5
 

@@ -2,16 +2,21 @@
 
 import math
 import time
-from typing import Any
 
-from shelfsight.trainer_module.export import export_model
-from shelfsight.trainer_module.job import Job
+import tensorflow as tf
+
+from shelfsight.trainer_module.export.saved_model import export_model
+from shelfsight.trainer_module.launch.job import Job
+from shelfsight.trainer_module.launch.messages import Progress
+from shelfsight.trainer_module.models.building import arrays_of, own_detector
+from shelfsight.trainer_module.models.presets import DETECTORS
+from shelfsight.trainer_module.models.suppression import Detections, suppress
+from shelfsight.trainer_module.models.trained import TrainedWeights
 from shelfsight.trainer_module.options import INHERITED
 from shelfsight.trainer_module.training import checkpoints
-from shelfsight.trainer_module.training.board import Board
 from shelfsight.trainer_module.training.checkpoints import Checkpoint
-from shelfsight.trainer_module.training.learner import Learner
-from shelfsight.trainer_module.weights.trained import TrainedWeights
+from shelfsight.trainer_module.training.learner import Batch, Learner
+from shelfsight.trainer_module.training.summaries import Summaries
 
 _STEPS_PER_REPORT = 10
 _SECONDS_PER_MESSAGE = 1  # A bucket takes one write a second to a file.
@@ -24,23 +29,26 @@ class Chief:
         self._first_step = start.step + 1
         self._recent: list[dict[str, float]] = []
         self._told = -math.inf
-        self._board = Board(job.log_dir, job.classes)
-        if start.step:
-            job.tell(note=f"Resuming from the checkpoint of step {start.step} of {job.steps}.")
+        self._summaries = Summaries(job.log_dir, job.classes)
+        side = job.options.input_size
+        images = tf.TensorSpec([None, side, side, 3], tf.uint8)
+        self._detect = tf.function(self._detections, input_signature=[images], autograph=False)
         self._began = self._reported = self._saved = time.monotonic()
 
-    def after_step(self, step: int, batch: Any, losses: dict[str, float], rate: float) -> None:
+    def after_step(self, step: int, batch: Batch, losses: dict[str, float], rate: float) -> None:
         job, now = self._job, time.monotonic()
         self._recent.append(losses)
         if step == self._first_step:
             self._began = now  # The first step builds the graph, and would spoil the estimate.
-            self._board.samples(step, *self._learner.strategy.experimental_local_results(batch)[0])
+            self._summaries.samples(
+                step, *self._learner.strategy.experimental_local_results(batch)[0]
+            )
         is_last = step == job.steps
         if is_last or step == self._first_step or step % _STEPS_PER_REPORT == 0:
             self._report(step, rate, now)
         if step % max(job.steps // _SCORINGS, _MIN_STEPS_PER_SCORING) == 0:
-            with self._learner.averaged():
-                self._board.score(step, job.eval_files, self._learner.detect)
+            self._learner.assign_average()
+            self._summaries.score(step, job.eval_files, self._detect)
         if is_last or now - self._saved >= job.options.checkpoint_seconds:
             checkpoint = Checkpoint(step, self._learner.state(), self._history)
             checkpoints.save(job.checkpoint_dir, checkpoint, self._weights())
@@ -51,11 +59,20 @@ class Chief:
         export_model(self._weights(), self._job.options, self._job.model_dir)
         (self._job.log_dir / "history.json").write_text(self._history.to_json())
 
+    def _detections(self, pixels: tf.Tensor) -> Detections:
+        candidates = self._learner.detector.candidates(tf.cast(pixels, tf.float32))
+        return suppress(candidates, DETECTORS[self._job.options.model].voting_iou)
+
     def _weights(self) -> TrainedWeights:
         options = self._job.options
-        with self._learner.averaged() as detector:
-            inherited = options.model_dump(include=INHERITED)
-            return TrainedWeights(options.model, self._job.classes, detector.arrays(), inherited)
+        self._learner.assign_average()
+        return TrainedWeights(
+            options.model,
+            self._job.classes,
+            arrays_of(self._learner.detector),
+            options.model_dump(include=INHERITED),
+            own_detector(options) is not None,
+        )
 
     def _report(self, step: int, rate: float, now: float) -> None:
         job, count = self._job, len(self._recent)
@@ -63,7 +80,7 @@ class Chief:
         self._history.add(step, means)
         speed = count * job.options.batch_size / (now - self._reported)
         scalars = {f"loss/{name}": mean for name, mean in means.items()}
-        self._board.scalars(step, scalars | {"learning_rate": rate, "images_per_second": speed})
+        self._summaries.scalars(step, scalars | {"learning_rate": rate, "images_per_second": speed})
         self._recent, self._reported = [], now
         if step == job.steps or now - self._told >= _SECONDS_PER_MESSAGE:
             self._tell_progress(step, means["total"], now)
@@ -71,5 +88,6 @@ class Chief:
     def _tell_progress(self, step: int, loss: float, now: float) -> None:
         steps, timed = self._job.steps, step - self._first_step
         left = (now - self._began) / timed * (steps - step) if timed else None
-        self._job.tell(progress={"step": step, "steps": steps, "loss": loss, "seconds_left": left})
+        progress = Progress(step=step, steps=steps, loss=loss, seconds_left=left)
+        self._job.messages.send_progress(progress)
         self._told = now

@@ -1,17 +1,19 @@
 """One update of a detector, on any number of replicas, and the running average of its weights."""
 
-import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from shelfsight.trainer_module.detectors.detector import Detector, Truth
+from shelfsight.trainer_module.models.detector import Detector, LabelledBoxes, Losses
+from shelfsight.trainer_module.models.presets import DETECTORS
 from shelfsight.trainer_module.options import TrainingOptions
 from shelfsight.trainer_module.training.muon import Muon
+from shelfsight.trainer_module.training.parameters import Parameters
+
+Batch = tuple[tf.Tensor, LabelledBoxes]
 
 _STOCK_OPTIMIZERS: dict[str, Callable[..., keras.optimizers.Optimizer]] = {
     "adamw": partial(keras.optimizers.Adam, beta_2=0.99),
@@ -30,41 +32,39 @@ _AVERAGED_SHARE = 0.1  # Roughly the share of the steps so far that the average 
 class Learner:
     """Keras 3's `fit` fails under MultiWorkerMirroredStrategy, so this runs the replicas itself.
 
-    The optimizer sees all weights as one vector, which takes seconds off building the graph and
-    needs one exchange between replicas. The detector must come from the strategy's scope.
+    The detector is called without state: its trainable weights come from the vector of
+    `Parameters`, and what it would assign, such as batch norm's statistics, is averaged over the
+    replicas first.
     """
 
     def __init__(
-        self, strategy: tf.distribute.Strategy, detector: Detector, options: TrainingOptions
+        self,
+        strategy: tf.distribute.Strategy,
+        detector: Detector,
+        options: TrainingOptions,
+        train_images: int,
     ) -> None:
         self.strategy, self.detector = strategy, detector
-        layers = [layer for layer in detector.convolutions() if layer.changes]
-        matrices = [layer.changes["kernel"] for layer in layers if layer.is_hidden_matrix]
-        others = [v for v in detector.trainable_variables if not any(v is m for m in matrices)]
-        self._weights = [variable.value for variable in matrices + others]
-        shapes = [(math.prod(matrix.shape[:-1]), matrix.shape[-1]) for matrix in matrices]
-        optimizers = _STOCK_OPTIMIZERS | {"muon": partial(Muon, shapes)}
-        self._sizes = [weight.shape.num_elements() for weight in self._weights]
+        groups = DETECTORS[options.model].parameter_groups
+        self._parameters = Parameters(detector, groups, train_images)
+        self._untrained = [variable for variable in detector.variables if not variable.trainable]
+        optimizers = _STOCK_OPTIMIZERS | {"muon": partial(Muon, self._parameters.matrix_shapes)}
         decoupled = options.optimizer in ("muon", "adamw")
         self._l2 = 0.0 if decoupled else options.weight_decay
         with strategy.scope():
-            self._vector = keras.Variable("zeros", (sum(self._sizes),), "float32", name="weights")
+            self._vector = keras.Variable(
+                "zeros", (self._parameters.size,), "float32", name="weights"
+            )
             self._average = tf.Variable(tf.zeros(self._vector.shape), trainable=False)
-            self.optimizer = optimizers[options.optimizer](
+            self._optimizer = optimizers[options.optimizer](
                 options.learning_rate, weight_decay=options.weight_decay if decoupled else None
             )
-            self.optimizer.build([self._vector])
+            self._optimizer.build([self._vector])
         self._update = tf.function(self._update_everywhere, autograph=False)
-        side = detector.input_size
-        self.detect = tf.function(
-            lambda images: detector.choose(*detector.candidates(images)),
-            input_signature=[tf.TensorSpec([None, side, side, 3], tf.uint8)],
-            autograph=False,
-        )
 
-    def step(self, batch: tuple[tf.Tensor, Truth], step: int, rate: float) -> dict[str, float]:
+    def step(self, batch: Batch, step: int, rate: float) -> dict[str, float]:
         """Learns from one global batch, and gives its losses."""
-        self.optimizer.learning_rate = rate
+        self._optimizer.learning_rate = rate
         newest_share = 1 / (1 + _AVERAGED_SHARE * step)
         losses = self._update(batch, tf.constant(newest_share, tf.float32))
         return {name: float(loss) for name, loss in losses.items()}
@@ -75,50 +75,43 @@ class Learner:
     def restore(self, state: list[np.ndarray]) -> None:
         for variable, value in zip(self._state_variables(), state, strict=True):
             variable.assign(value)
-        self._hand_to_detector(self._vector.value)
 
-    @contextmanager
-    def averaged(self) -> Iterator[Detector]:
-        """The detector with its averaged weights, which are what is scored and exported."""
-        self._hand_to_detector(self._average)
-        yield self.detector
-        self._hand_to_detector(self._vector.value)
+    def assign_average(self) -> None:
+        """Gives the detector its averaged weights, which are what is scored and exported."""
+        for weight, value in self._parameters.values(self._average):
+            weight.assign(value)
 
     def _state_variables(self) -> list[tf.Variable]:
-        return [self._vector, self._average, *self.optimizer.variables]
+        return [self._vector, self._average, *self._optimizer.variables, *self._untrained]
 
-    def _hand_to_detector(self, vector: tf.Variable) -> None:
-        for weight, part in zip(self._weights, tf.split(vector, self._sizes), strict=True):
-            weight.assign(tf.reshape(part, weight.shape), read_value=False)
-
-    def _update_everywhere(
-        self, batch: tuple[tf.Tensor, Truth], newest_share: tf.Tensor
-    ) -> dict[str, tf.Tensor]:
-        losses = self.strategy.run(self._update_replica, batch)
-        self._hand_to_detector(self._vector.value)
+    def _update_everywhere(self, batch: Batch, newest_share: tf.Tensor) -> Losses:
+        losses, assigned = self.strategy.run(self._update_replica, batch)
+        for index, value in assigned.items():
+            # An integer, such as a random generator's state, is the same on every replica.
+            first = self.strategy.experimental_local_results(value)[0]
+            mean = self.strategy.reduce("MEAN", value, None) if first.dtype.is_floating else first
+            self._untrained[index].assign(mean)
         self._average.assign_add(newest_share * (self._vector.value - self._average))
-        return {name: self.strategy.reduce("SUM", loss, None) for name, loss in losses.items()}
+        return {name: self.strategy.reduce("MEAN", loss, None) for name, loss in losses.items()}
 
     @tf.autograph.experimental.do_not_convert
-    def _update_replica(self, images: tf.Tensor, truth: Truth) -> dict[str, tf.Tensor]:
-        replica = tf.distribute.get_replica_context()
-        with tf.GradientTape() as tape:
-            outputs = self.detector(images, training=True)
-            with tape.stop_recording():
-                targets = self.detector.targets(truth, outputs)
-                # Counted over the global batch, so that how it is divided changes nothing.
-                matched = replica.all_reduce(
-                    "SUM", tf.math.count_nonzero(targets.labels, dtype=tf.float32)
-                )
-            sums = self.detector.losses_of(outputs, targets)
-            losses = {name: value / tf.maximum(matched, 1.0) for name, value in sums.items()}
+    def _update_replica(
+        self, images: tf.Tensor, truth: LabelledBoxes
+    ) -> tuple[Losses, dict[int, tf.Tensor]]:
+        replica, vector = tf.distribute.get_replica_context(), tf.identity(self._vector.value)
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(vector)
+            with keras.StatelessScope(self._parameters.values(vector)) as scope:
+                named = self.detector.losses(images, truth)
+            losses = {name: tf.cast(loss, tf.float32) for name, loss in named.items()}
             losses["total"] = tf.add_n(list(losses.values()))
-        parts = [tf.reshape(part, [-1]) for part in tape.gradient(losses["total"], self._weights)]
-        gradient = replica.all_reduce("SUM", tf.concat(parts, axis=0))
-        gradient *= tf.minimum(1.0, _MAX_GRADIENT_NORM / tf.linalg.global_norm([gradient]))
+        gradient = replica.all_reduce("MEAN", tape.gradient(losses["total"], vector))
+        # The optimizer's own `global_clipnorm` would see one replica's share, and the L2 term.
+        [gradient], _ = tf.clip_by_global_norm([gradient], _MAX_GRADIENT_NORM)
         if self._l2:
-            gradient += self._l2 * self._vector.value
+            gradient += self._l2 * vector
         if (replicas := replica.num_replicas_in_sync) > 1:
             gradient /= replicas  # Keras sums over the replicas again.
-        self.optimizer.apply([gradient], [self._vector])
-        return losses
+        self._optimizer.apply([gradient], [self._vector])
+        values = enumerate(map(scope.get_current_value, self._untrained))
+        return losses, {index: value for index, value in values if value is not None}

@@ -3,26 +3,39 @@
 import math
 from functools import partial
 
-from shelfsight.support.errors import ShelfsightError
+from shelfsight.support.errors import InputError, ShelfsightError
 from shelfsight.trainer_module.inputs.batches import training_batches
-from shelfsight.trainer_module.job import Job
-from shelfsight.trainer_module.training import checkpoints, schedule
+from shelfsight.trainer_module.launch.job import Job
+from shelfsight.trainer_module.training import checkpoints
 from shelfsight.trainer_module.training.checkpoints import Checkpoint, History
 from shelfsight.trainer_module.training.chief import Chief
+from shelfsight.trainer_module.training.devices import set_up_devices
 from shelfsight.trainer_module.training.learner import Learner
-from shelfsight.trainer_module.training.strategy import distributed, is_chief
+from shelfsight.trainer_module.training.schedule import learning_rates
+from shelfsight.trainer_module.training.start import starting_detector
+from shelfsight.trainer_module.training.strategy import choose_strategy, distributed, is_chief
 
 
-def train(job: Job, learner: Learner) -> None:
-    options, strategy = job.options, learner.strategy
+def train(job: Job) -> None:
+    devices = set_up_devices()
+    options, strategy = job.options, choose_strategy(len(devices.gpus))
+    if options.batch_size % (replicas := strategy.num_replicas_in_sync):
+        raise InputError(f"--batch-size must be a multiple of the {replicas} training devices")
+    detector, about_weights = starting_detector(job, devices.precision)
+    learner = Learner(strategy, detector, options, job.train_images)
     start = checkpoints.latest(job.checkpoint_dir) or Checkpoint(0, [], History())
+    notes = [devices.note(), about_weights]
     if start.step:
         learner.restore(start.state)
-    style = learner.detector.augmentation
-    batches = distributed(strategy, partial(training_batches, job, style, start.step))
-    chief = Chief(job, learner, start) if is_chief(strategy) else None
+        notes.append(f"Resuming from the checkpoint of step {start.step} of {job.steps}.")
+    chief = None
+    if is_chief(strategy):
+        job.messages.send_notes(*filter(None, notes))
+        chief = Chief(job, learner, start)
+    batches = distributed(strategy, partial(training_batches, job, start.step))
+    rate_at = learning_rates(options, job.steps)
     for step, batch in zip(range(start.step, job.steps), batches, strict=False):
-        rate = schedule.learning_rate(options, step, job.steps)
+        rate = rate_at(step)
         losses = learner.step(batch, step, rate)
         if not math.isfinite(losses["total"]):
             parts = [name for name, loss in losses.items() if not math.isfinite(loss)]

@@ -5,20 +5,13 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
-import keras
 import tensorflow as tf
 
-_FIRST_WITH_BFLOAT16 = (8, 0)
 
-
-def choose_strategy() -> tf.distribute.Strategy:
-    gpus = tf.config.list_physical_devices("GPU")
-    details = [tf.config.experimental.get_device_details(gpu) for gpu in gpus]
-    if gpus and all(d.get("compute_capability", (0, 0)) >= _FIRST_WITH_BFLOAT16 for d in details):
-        keras.mixed_precision.set_global_policy("mixed_bfloat16")
+def choose_strategy(gpus: int) -> tf.distribute.Strategy:
     if os.environ.get("TF_CONFIG"):
         return tf.distribute.MultiWorkerMirroredStrategy()
-    if len(gpus) > 1:
+    if gpus > 1:
         return tf.distribute.MirroredStrategy()
     return tf.distribute.OneDeviceStrategy("/gpu:0" if gpus else "/cpu:0")
 

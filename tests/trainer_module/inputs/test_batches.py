@@ -4,12 +4,10 @@ import numpy as np
 import tensorflow as tf
 from training_support import record, write_split
 
-from shelfsight.trainer_module.detectors import DETECTORS
-from shelfsight.trainer_module.inputs.batches import blank_batches, training_batches
+from shelfsight.trainer_module.inputs.batches import training_batches
 from shelfsight.trainer_module.options import TrainingOptions
 
 BOX = [(0.2, 0.2, 0.8, 0.8)]
-STYLE = DETECTORS["ssd_mobile"].augmentation
 PLAIN = dict.fromkeys(["flip", "color", "zoom_out", "crop", "mosaic"], False)
 
 
@@ -31,9 +29,7 @@ def stream(folder, batches, steps_done=0, workers=1, worker=0, seed=0):
         steps=100,
     )
     context = tf.distribute.InputContext(workers, worker, workers)
-    dataset = training_batches(job, STYLE, steps_done, context).take(batches)
-    # Or the step that was rehearsed on blank batches would be traced again.
-    assert dataset.element_spec == blank_batches(job.options, context).element_spec
+    dataset = training_batches(job, steps_done, context).take(batches)
     return np.array([images[:, 9, 9, 0] for images, _ in dataset]).round().astype(int)
 
 
@@ -58,6 +54,6 @@ def test_the_last_fifth_of_the_steps_sees_whole_photos(tmp_path):
         train_images=1,
         steps=10,
     )
-    batches = training_batches(job, STYLE, 0, tf.distribute.InputContext()).take(10)
+    batches = training_batches(job, 0, tf.distribute.InputContext()).take(10)
     whole = [np.allclose(truth.boxes[:, 0], BOX, atol=1e-6) for _, truth in batches]
     assert whole == [False] * 8 + [True] * 2

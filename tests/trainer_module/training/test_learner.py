@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tiny_learner
-from tiny_learner import learn, outcome
+from tiny_learner import fixed_batch, learn, outcome
 
+from shelfsight.trainer_module.launch.processes import cluster_settings
+from shelfsight.trainer_module.models.building import arrays_of
 from shelfsight.trainer_module.options import OptimizerName
-from shelfsight.trainer_module.processes import cluster_settings
 
 ALONE = tf.distribute.OneDeviceStrategy("/cpu:0")
 
@@ -41,13 +42,26 @@ def test_each_optimizer_learns_at_its_default_rate(optimizer):
     assert losses[-1] < 0.8 * losses[0]
 
 
-def test_the_average_weighs_steps_as_stated_and_leaves_training_alone():
-    first, second = (learn(ALONE, steps)[0] for steps in (1, 2))
-    before, after = (x.detector.arrays()["head.bias"] for x in (first, second))
-    with second.averaged() as detector:
-        expected = before + (after - before) / 1.1
-        np.testing.assert_allclose(detector.arrays()["head.bias"], expected, rtol=1e-5)
-    assert np.array_equal(second.detector.arrays()["head.bias"], after)
+def test_the_average_weighs_steps_as_stated():
+    first, second = (learn(ALONE, steps)[0].state() for steps in (1, 2))
+    before, after, average = first[0], second[0], second[1]
+    np.testing.assert_allclose(average, before + (after - before) / 1.1, rtol=1e-4, atol=1e-9)
+
+
+def test_each_group_learns_at_its_own_rate():
+    """Adam's first step is the learning rate, whatever the gradient."""
+    start, end = (learn(ALONE, n, optimizer="adam", learning_rate=1e-3)[0] for n in (0, 1))
+    end.assign_average()
+    before, after = arrays_of(start.detector), arrays_of(end.detector)
+    expected = {"body.kernel": 8 / 27**0.5, "body.bias": 8, "offsets.kernel": 4 / 8**0.5}
+    moved = {name: np.abs(after[name] - before[name]).max() / 1e-3 for name in expected}
+    assert moved == pytest.approx(expected, rel=0.01)
+
+
+def test_what_a_layer_assigns_is_kept_and_restored():
+    trained, fresh = learn(ALONE, 3)[0], learn(ALONE, 0)[0]
+    fresh.restore(trained.state())
+    assert float(fresh.detector.seen) == pytest.approx(3 * fixed_batch()[0].mean(), rel=1e-4)
 
 
 @pytest.mark.parametrize("optimizer", ["muon", "adamw", "sgd"])

@@ -2,7 +2,7 @@ import pytest
 from pydantic import ValidationError
 
 from shelfsight.trainer_module.options import TrainingOptions
-from shelfsight.trainer_module.training.schedule import learning_rate, total_steps
+from shelfsight.trainer_module.training.schedule import learning_rates
 
 
 @pytest.mark.parametrize(
@@ -17,15 +17,19 @@ from shelfsight.trainer_module.training.schedule import learning_rate, total_ste
 )
 def test_schedules(settings, middle, last):
     options = TrainingOptions(learning_rate=1, warmup_steps=10, end_learning_rate=0.01, **settings)
-    rates = [learning_rate(options, step, 111) for step in (0, 4, 10, 60, 110)]
-    assert rates == pytest.approx([0.1, 0.5, 1, middle, last])
+    rates = list(map(learning_rates(options, 111), (0, 4, 10, 60, 110)))
+    assert rates == pytest.approx([0.1, 0.5, 1, middle, last], rel=1e-5)
 
 
 def test_steps_follow_the_data_unless_given():
-    assert total_steps(TrainingOptions(), 400) == pytest.approx(
-        2 * total_steps(TrainingOptions(), 100), abs=10
-    )
-    assert total_steps(TrainingOptions(steps=7), 5000) == 7
+    assert [TrainingOptions().total_steps(photos) for photos in (64, 256)] == [500, 1000]
+    assert TrainingOptions(steps=7).total_steps(5000) == 7
+
+
+def test_the_rate_drops_at_the_named_steps():
+    options = TrainingOptions(learning_rate=1, warmup_steps=2, schedule="steps", drop_steps=[6, 4])
+    rates = list(map(learning_rates(options, 8), range(8)))
+    assert rates == pytest.approx([0.5, 1, 1, 1, 0.1, 0.1, 0.01, 0.01])
 
 
 @pytest.mark.parametrize(
@@ -37,6 +41,7 @@ def test_steps_follow_the_data_unless_given():
         ({"end_learning_rate": 1}, "end_learning_rate"),
         ({"learning_rate": float("nan")}, "learning_rate"),
         ({"drop_steps": [5]}, "drop_steps"),
+        ({"schedule": "steps", "drop_steps": [5], "steps": 5}, "drop_steps"),
     ],
 )
 def test_options_that_contradict_each_other_are_refused(settings, named):

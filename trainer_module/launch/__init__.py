@@ -1,0 +1,1 @@
+"""Starting the workers of a training, and hearing from them. No TensorFlow."""

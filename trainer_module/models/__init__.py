@@ -1,0 +1,1 @@
+"""Detectors, the parts that they are made of, and their weights."""

@@ -1,0 +1,1 @@
+"""A detector joins a backbone and its heads. `presets.DETECTORS` lists them."""

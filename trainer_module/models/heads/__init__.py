@@ -1,0 +1,1 @@
+"""From feature maps to losses and to boxes with scores."""

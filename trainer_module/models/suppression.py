@@ -1,0 +1,82 @@
+"""From a detector's candidates to its detections."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from shelfsight.trainer_module.models.boxes import iou
+from shelfsight.trainer_module.models.detector import Candidates
+
+MAX_DETECTIONS = 300
+_MIN_SCORE = 0.01
+_MAX_CANDIDATES = 3000
+_SAME_CLASS_IOU = 0.45
+# The thousands of boxes below this have little weight, and take longer than all else.
+_MIN_SCORE_TO_VOTE = 0.1
+_SAME_OBJECT_IOU = 0.6  # Two real objects, even one upon the other, hardly ever overlap so much.
+_SECOND_GUESS_CEILING = 0.2  # Below the usual thresholds. A lower one costs mAP.
+
+
+class Detections(NamedTuple):
+    """By falling score, padded with zeros to `MAX_DETECTIONS`."""
+
+    boxes: tf.Tensor
+    scores: tf.Tensor
+    labels: tf.Tensor
+
+
+def suppress(
+    candidates: Candidates, voting_iou: float | None, threshold: tf.Tensor | float = 1.0
+) -> Detections:
+    """A batch's detections. Of those that reach `threshold`, no two show the same object."""
+
+    def of_one(image: tuple[tf.Tensor, tf.Tensor]) -> Detections:
+        found = _demote_second_guesses(_within_classes(*image, voting_iou), threshold)
+        return Detections(*map(_padded, found))
+
+    types = Detections(tf.float32, tf.float32, tf.int32)
+    return tf.map_fn(of_one, tuple(candidates), fn_output_signature=types)
+
+
+def _within_classes(boxes: tf.Tensor, scores: tf.Tensor, voting_iou: float | None) -> Detections:
+    """Non-maximum suppression within each class, of boxes `[A, 4]` with scores `[A, classes]`.
+
+    With `voting_iou`, a kept box becomes the weighted mean of those of any class that overlap it
+    that much.
+    """
+    places = tf.cast(tf.where(scores > _MIN_SCORE), tf.int32)
+    scores = tf.gather_nd(scores, places)
+    scores, best = tf.math.top_k(scores, tf.minimum(tf.size(scores), _MAX_CANDIDATES))
+    rows, classes = tf.unstack(tf.gather(places, best), 2, axis=1)
+    boxes = tf.clip_by_value(tf.gather(boxes, rows), 0.0, 1.0)
+    # Moving each class to a region of its own lets one pass serve all.
+    apart = boxes + 2 * tf.cast(classes, tf.float32)[:, None]
+    kept = tf.image.non_max_suppression(apart, scores, MAX_DETECTIONS, _SAME_CLASS_IOU)
+    found = tf.gather(boxes, kept)
+    if voting_iou is not None:
+        voters = tf.math.count_nonzero(scores > _MIN_SCORE_TO_VOTE, dtype=tf.int32)  # The first.
+        agrees = iou(found[:, None], boxes[:voters]) >= voting_iou
+        votes = tf.cast(agrees, tf.float32) * tf.square(scores[:voters])
+        total = tf.reduce_sum(votes, axis=1, keepdims=True)
+        found = tf.where(total > 0, tf.minimum(votes @ boxes[:voters] / total, 1.0), found)
+    return Detections(found, tf.gather(scores, kept), tf.gather(classes, kept) + 1)
+
+
+def _demote_second_guesses(found: Detections, threshold: tf.Tensor | float) -> Detections:
+    """Another name for an object that is already found stays in the list, since mAP counts the
+    times that it is right. Its score falls below the threshold, whichever that is."""
+    boxes, scores, labels = found
+    first = tf.image.non_max_suppression(boxes, scores, MAX_DETECTIONS, _SAME_OBJECT_IOU)
+    is_first = tf.scatter_nd(first[:, None], tf.ones_like(first), tf.shape(scores)) > 0
+    ceiling = tf.minimum(threshold, _SECOND_GUESS_CEILING)
+    # This keeps their order, and leaves low scores almost as they are.
+    squeezed = ceiling * scores / tf.sqrt(ceiling**2 + scores**2)
+    scores = tf.where(is_first, scores, squeezed)
+    count = tf.math.count_nonzero(scores > _MIN_SCORE, dtype=tf.int32)
+    scores, order = tf.math.top_k(scores, count)
+    return Detections(tf.gather(boxes, order), scores, tf.gather(labels, order))
+
+
+def _padded(rows: tf.Tensor) -> tf.Tensor:
+    padding = [(0, MAX_DETECTIONS - tf.shape(rows)[0]), *[(0, 0)] * (len(rows.shape) - 1)]
+    return tf.ensure_shape(tf.pad(rows, padding), (MAX_DETECTIONS, *rows.shape[1:]))

@@ -1,0 +1,77 @@
+"""What TensorBoard shows. Nothing here steers training."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from PIL import Image
+
+from shelfsight.data.annotation import Box, Detection, LabelledObject
+from shelfsight.data.drawing import draw_boxes
+from shelfsight.evaluation.scoring import Scoreboard
+from shelfsight.trainer_module.inputs import records
+from shelfsight.trainer_module.models.detector import LabelledBoxes
+from shelfsight.trainer_module.models.suppression import Detections
+
+_SAMPLES = 8
+_SCORED_IMAGES, _SCORED_AT_ONCE = 24, 8
+
+
+class Summaries:
+    def __init__(self, folder: Path, classes: list[str]) -> None:
+        self._writer = tf.summary.create_file_writer(str(folder))
+        self._classes = classes
+
+    def scalars(self, step: int, values: dict[str, float]) -> None:
+        with self._writer.as_default(step):
+            for name, value in values.items():
+                tf.summary.scalar(name, value)
+        self._writer.flush()
+
+    def samples(self, step: int, images: tf.Tensor, truth: LabelledBoxes) -> None:
+        """Augmented images, with the boxes that the loss really sees."""
+        pictures = []
+        for pixels, boxes, labels in zip(
+            *(x[:_SAMPLES].numpy() for x in (images, *truth)), strict=True
+        ):
+            real = labels > 0
+            named = zip(
+                self._names(labels[real]), _in_pixels(boxes[real], pixels.shape), strict=True
+            )
+            image = Image.fromarray(pixels.round().astype(np.uint8))
+            objects = [LabelledObject(name, box) for name, box in named]
+            pictures.append(np.asarray(draw_boxes(image, objects)))
+        with self._writer.as_default(step):
+            tf.summary.image("augmented", np.stack(pictures), max_outputs=_SAMPLES)
+
+    def score(self, step: int, eval_files: list[str], detect: Callable[..., Detections]) -> None:
+        scoreboard = Scoreboard()
+        examples = islice(records.parsed(eval_files), _SCORED_IMAGES)
+        for index, (record, (boxes, scores, labels)) in enumerate(_answers(examples, detect)):
+            size, real = record.original_size, labels > 0
+            wanted = self._names(record.labels), _in_pixels(record.boxes, size), record.difficult
+            found = self._names(labels[real]), scores[real], _in_pixels(boxes[real], size)
+            scoreboard.add(
+                list(map(LabelledObject, *wanted)), list(map(Detection, *found)), str(index)
+            )
+        self.scalars(step, {f"eval/{name}": v for name, v in scoreboard.metrics().items()})
+
+    def _names(self, labels: np.ndarray) -> list[str]:
+        return [self._classes[label - 1] for label in labels]
+
+
+def _answers(
+    examples: Iterator[records.Record], detect: Callable[..., Detections]
+) -> Iterator[tuple]:
+    """Each record with its detections."""
+    while batch := list(islice(examples, _SCORED_AT_ONCE)):
+        found = detect(np.stack([record.pixels for record in batch]))
+        yield from zip(batch, zip(*(x.numpy() for x in found), strict=True), strict=True)
+
+
+def _in_pixels(boxes: np.ndarray, size: np.ndarray | tuple[int, ...]) -> Iterator[Box]:
+    height, width = size[:2]
+    for top, left, bottom, right in boxes.tolist():
+        yield left * width, top * height, right * width, bottom * height
