@@ -36,8 +36,11 @@ DEADLINE_SECONDS = 1200
 
 # Notes the addresses that a process and its children use, in native code too, and refuses each
 # connection. With --daemonize the process stays our own child, so signals and its status are real.
-STRACE = shlex.split("""strace --daemonize --follow-forks --seccomp-bpf --string-limit=200
-    --trace=execve,connect,sendto,sendmsg,sendmmsg --inject=connect:error=ENETUNREACH --output""")
+STRACE = [
+    *("strace", "--daemonize", "--follow-forks", "--seccomp-bpf", "--string-limit=200"),
+    "--trace=execve,bind,connect,sendto,sendmsg,sendmmsg",
+    *("--inject=connect:error=ENETUNREACH", "--output"),
+]
 
 
 @cache
@@ -66,6 +69,17 @@ class Story:
         """The system calls of all runs so far that hold this text."""
         traces = [file.read_text() for file in self.folder.glob("*.trace")]
         return [line for trace in traces for line in trace.splitlines() if text in line]
+
+    def reached(self):
+        """The calls to an internet address, but for the run's own ports on loopback.
+
+        TFX's launcher listens on one for each component, and gRPC tries out the route to it.
+        """
+        calls = self.traced("sa_family=AF_INET")
+        binds = {call for call in calls if " bind(" in call}
+        own = {"0", *re.findall(r"htons\((\d+)\)", "".join(binds))}
+        to_itself = rf'htons\(({"|".join(own)})\).*"(127\.0\.0\.1|::1)"'
+        return [call for call in calls if call not in binds and not re.search(to_itself, call)]
 
     def wait_for(self, process, pattern):
         deadline = time.monotonic() + DEADLINE_SECONDS
@@ -263,7 +277,7 @@ def test_runs_tells_how_each_run_ended(story, refused):
 @needs_strace
 def test_no_process_of_a_run_reaches_for_the_network(story, refused):
     assert story.traced('"shelfsight.trainer_module.')  # The trace follows the workers.
-    assert story.traced("sa_family=AF_INET") == []
+    assert story.reached() == []
 
 
 @needs_strace
@@ -277,7 +291,7 @@ def test_the_trace_sees_native_code_in_a_child_process_connect(tmp_path):
             f"import subprocess, sys; sys.exit(subprocess.call([sys.executable, '-c', {call!r}]))"
         )
         story.start(before=child).communicate(timeout=DEADLINE_SECONDS)
-    assert any(f"htons({port})" in line for line in story.traced("sa_family=AF_INET"))
+    assert any(f"htons({port})" in line for line in story.reached())
 
 
 def test_the_models_folder_can_be_copied_and_served(story, refused, tmp_path):
