@@ -149,15 +149,6 @@ class BucketPath(PosixPath):
             store.mv(str(self), str(target))
         return target
 
-    def rename(self, target: Any) -> Any:
-        """Moves a folder file by file. Subfolders go first, so saved_model.pb arrives last."""
-        target.mkdir()
-        for child in sorted(self.iterdir(), key=lambda child: (child.is_file(), child.name)):
-            (child.replace if child.is_file() else child.rename)(target / child.name)
-        if self.exists():
-            self.rmtree()
-        return target
-
     @contextmanager
     def file_system(self) -> Iterator[Any]:
         """fsspec's, for the URL. Whatever its many backends raise becomes an OSError."""

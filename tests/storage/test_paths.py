@@ -14,7 +14,8 @@ import pytest
 from bucket_support import google_bucket
 
 from shelfsight.storage.files import copy, remove_folder
-from shelfsight.storage.paths import BucketPath, in_bucket, place
+from shelfsight.storage.moving import move_version
+from shelfsight.storage.paths import in_bucket, place
 
 
 def test_a_url_stays_whole_through_pathlib():
@@ -26,20 +27,6 @@ def test_a_url_stays_whole_through_pathlib():
     assert not in_bucket(place("photos:/gs")) and not in_bucket(place("/gs://shop"))
     with pytest.raises(TypeError, match="not on a disk"):
         os.fspath(place(url))
-
-
-def test_a_version_gets_its_graph_last(tmp_path, monkeypatch):
-    """TF Serving takes a folder for a model once saved_model.pb is in it."""
-    names = ["assets/classes.txt", "fingerprint.pb", "saved_model.pb", "variables/variables.index"]
-    for name in names:
-        (tmp_path / "staged" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "staged" / name).write_text(name)
-    moved, replace = [], BucketPath.replace
-    monkeypatch.setattr(BucketPath, "replace", lambda a, b: moved.append(replace(a, b).name))
-    place(f"file://{tmp_path}/staged").rename(place(f"file://{tmp_path}/models/1"))
-    assert moved[-1] == "saved_model.pb"
-    assert [(tmp_path / "models/1" / name).read_text() for name in names] == names
-    assert not (tmp_path / "staged").exists()
 
 
 @pytest.fixture(params=["disk", "file", "gs"])
@@ -99,6 +86,15 @@ def test_copying_to_a_disk_and_back(folder, tmp_path):
     copy(folder / "first", tmp_path / "local")
     copy(tmp_path / "local", folder / "second")
     assert (folder / "second/assets/a.txt").read_text() == "assets/a.txt"
+
+
+@pytest.mark.parametrize("folder", ["file", "gs"], indirect=True)
+def test_a_version_moves_whole(folder):
+    files = ["assets/classes.txt", "saved_model.pb", "variables/variables.index"]
+    write(folder / "staged", *files)
+    move_version(folder / "staged", folder / "models/1")
+    assert [(folder / "models/1" / name).read_text() for name in files] == files
+    assert names(folder, folder.iterdir()) == ["models"]
 
 
 def test_a_missing_object_is_a_missing_file(folder):
