@@ -31,7 +31,7 @@ from shelfsight.pipeline.launching import run_log
 from shelfsight.pipeline.local.progress import Display
 from shelfsight.pipeline.plan import plan_run
 from shelfsight.storage.model_locks import run_lock
-from shelfsight.support.environment import set_tensorflow_defaults
+from shelfsight.support.environment import REQUIRED_GPUS, set_tensorflow_defaults
 from shelfsight.support.errors import REFUSED_BY_GATE, InputError, ShelfsightError
 from shelfsight.support.terminal import err, printable_lines
 
@@ -69,7 +69,7 @@ def start_run(settings: str, data: str, fields: dict[str, Any], options: dict[st
 
 
 def _extension(config: RunConfig, cluster: Cluster) -> Extension:
-    extension = extension_in(config.training.module_file)
+    extension = extension_in(config.training)
     if extension.components:
         raise InputError("module_file: further components run only with `shelfsight run`.")
     in_pods = POD_NAME in os.environ and (config.training.workers > 1 or cluster.only_workers_train)
@@ -88,6 +88,8 @@ def launch_node(run_dir: str, node: str) -> None:
         display.start(node)
         if node == "VocExampleGen":
             fetch_data(config)
+        if node == "Trainer" and POD_NAME in os.environ:
+            os.environ[REQUIRED_GPUS] = str(compiled.cluster.gpus)
         with recorded_step(config):
             _import_nodes().launch(compiled, node)
         _require_success(config, node)

@@ -31,8 +31,10 @@ def create_pipeline(
     `components` takes the stock components by ID and gives further ones. `run_fn` and `detector`
     take the place of ours, and must stand at the top of one .py file.
     """
+    if detector:
+        options["detector_name"] = address_of(detector).rpartition(":")[2]
     config = load_config(Path(data), Path(workdir), None, options)
-    extension = extension_in(config.training.module_file)
+    extension = extension_in(config.training)
     files = {extension.training_file, *map(file_of, filter(None, (run_fn, detector)))} - {None}
     if len(files) > 1:
         raise InputError("`run_fn` and `detector` must come from one file.")

@@ -8,6 +8,7 @@ from typing import Any
 from shelfsight.support.digests import code_digest
 from shelfsight.support.errors import InputError
 from shelfsight.support.user_code import describe_failure, file_of, load_module
+from shelfsight.trainer_module.options import TrainingOptions
 
 STOCK_RUN_FN = "shelfsight.trainer_module.run:run_fn"
 
@@ -23,16 +24,17 @@ class Extension:
     training_file: Path | None = None
 
 
-def extension_in(module_file: Path | None) -> Extension:
+def extension_in(options: TrainingOptions) -> Extension:
+    module_file, detector = options.module_file, options.detector_name
     if module_file is None:
         return Extension()
     defined = vars(load_module(module_file))
-    if not defined.keys() & {"components", "run_fn", "detector"}:
-        raise InputError(f"{module_file} defines none of `components`, `run_fn` and `detector`.")
+    if not defined.keys() & {"components", "run_fn", detector}:
+        raise InputError(f"{module_file} defines none of `components`, `run_fn` and `{detector}`.")
     return Extension(
         defined.get("components"),
         f"{module_file}:run_fn" if "run_fn" in defined else STOCK_RUN_FN,
-        module_file if defined.keys() & {"run_fn", "detector"} else None,
+        module_file if defined.keys() & {"run_fn", detector} else None,
     )
 
 

@@ -77,7 +77,7 @@ def plan_run(config: RunConfig, extension: Extension | None = None) -> RunPlan:
     require_trainable(dataset, config.skip_invalid)
     if extension is None:
         with command_log("run") if config.training.module_file else nullcontext():
-            extension = extension_in(config.training.module_file)
+            extension = extension_in(config.training)
 
     # A rollback moves the very versions that are read here.
     with versions_lock(workdir, name) if workdir.all_versions(name) else nullcontext():

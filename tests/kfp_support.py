@@ -151,3 +151,10 @@ def score_on_beam(data, model, root, beam_args):
     [examples] = Path(root).glob("VocExampleGen/examples/*")
     [evaluation] = Path(root).glob("Evaluator/evaluation/*")
     return examples, read_findings(str(evaluation)).metrics
+
+
+def promote(workdir, run_id):
+    from shelfsight.pipeline.local import runner
+    from shelfsight.pipeline.promotion import plan_promotion
+
+    return runner.run_locally(plan_promotion(workdir, None, run_id, {}))

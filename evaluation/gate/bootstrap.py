@@ -13,7 +13,7 @@ from shelfsight.evaluation.scoring.scoreboard import Ranking
 METRICS = ("map50", "map")
 MEAN = "mean"  # Of those two.
 CONFIDENCE = 0.95
-DRAWS = 400
+DRAWS = 1000
 MOST_GROUPS = 100  # More photos are drawn in groups, so that time grows only with the detections.
 _CELLS_AT_ONCE = 2_000_000
 

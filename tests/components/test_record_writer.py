@@ -12,6 +12,7 @@ from shelfsight.components.beam_setup import use_local_runner
 from shelfsight.components.record_writer import plan_shards, write_records
 from shelfsight.data.annotation import Dataset, LabelledImage
 from shelfsight.data.reading import read_dataset
+from shelfsight.support.digests import file_digest
 from shelfsight.support.errors import InputError, ShelfsightError
 
 
@@ -37,6 +38,7 @@ def test_a_record_has_the_keys_of_tf_slim(tmp_path):
             "image/encoded": [(data / "train/a.jpg").read_bytes()],
             "image/format": [b"jpeg"],
             "image/filename": [b"train/a.jpg"],
+            "image/key/sha256": [file_digest(data / "train/a.jpg").encode()],
             "image/height": [96],
             "image/width": [160],
             "image/channels": [3],

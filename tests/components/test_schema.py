@@ -13,7 +13,7 @@ from shelfsight.support.errors import InputError
 BOX = {"xmin": 0.0, "ymin": 0.5, "xmax": 0.5, "ymax": 1.0, "label": 2, "label_text": b"can"}
 BOX |= {"difficult": 0, "truncated": 1}
 IMAGE = {"filename": [b"a.jpg"], "format": [b"jpeg"], "shape": [20, 30, 3]}
-IMAGE |= {"height": [20], "width": [30], "channels": [3]}
+IMAGE |= {"height": [20], "width": [30], "channels": [3], "key/sha256": [b"00"]}
 
 
 def record(boxes=1, **changes):

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 from command_support import shelfsight
-from kfp_support import in_processes
+from kfp_support import in_processes, promote
 from kubernetes_support import Kubernetes
 from mysql_support import mariadb
 
@@ -116,6 +116,12 @@ def test_a_rollback_moves_the_whole_version_and_back(bucket):
     assert files(withdrawn) == pushed and not served.exists()
     roll_back(bucket.workdir, None, 2, lambda folder: None)
     assert files(served) == pushed and not withdrawn.exists()
+
+
+def test_a_run_in_a_bucket_is_promoted_from_elsewhere(bucket):
+    run_id = list_runs(bucket.workdir, None)[1].run_id
+    [promoted] = in_processes([(promote, bucket.workdir, run_id)])
+    assert (promoted.verdict, promoted.promotes) == ("already served", run_id)
 
 
 def test_prune_removes_the_checkpoints(bucket):

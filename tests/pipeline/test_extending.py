@@ -13,6 +13,8 @@ from shelfsight.pipeline import create_pipeline, run_pipeline
 from shelfsight.pipeline.history.runs import list_runs
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError, ShelfsightError
+from shelfsight.trainer_module.models.building import own_detector
+from shelfsight.trainer_module.options import TrainingOptions
 
 
 @pytest.fixture
@@ -64,6 +66,17 @@ def test_the_python_example(example, capsys):
     assert Path("shelfsight-runs/models/photos/1/assets.extra/owner.txt").exists()
     with pytest.raises(InputError, match="has been run"):
         run_pipeline(made["pipeline"])
+
+
+class OwnDetector:
+    pass
+
+
+def test_a_detector_from_python_is_the_one_that_the_trainer_builds(example):
+    options = TrainingOptions(
+        **create_pipeline("photos", detector=OwnDetector).plan.training["options"]
+    )
+    assert own_detector(options).__name__ == "OwnDetector"
 
 
 def test_what_the_cache_could_not_follow_is_refused(example):
