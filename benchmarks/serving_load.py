@@ -1,7 +1,7 @@
 """A bounded load on loopback, with bad images mixed in and a push and a rollback under way.
 
 Exits with 1 if a good request fails, a bad one is not refused, a change of version is never seen
-in the answers, or memory is not flat.
+in the answers, or memory is not flat. Then come the cases of serving_memory.py.
 """
 
 import shutil
@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import grpc
 import numpy as np
+from serving_memory import measure_memory
 from serving_setup import Server, argument_parser, predict, served_folder, serving
 
 BAD_EVERY = 10
@@ -91,7 +92,9 @@ def main() -> int:
     print(f"| Server MB in each tenth of the run | {', '.join(f'{m:.0f}' for m in memory)} |")
     print(f"| Growth from the seventh tenth to the last | {growth:+.1%} |")
     unseen = float("inf") in delays.values()
-    return int(failed > 0 or refused < len(bad) or unseen or growth > MAX_GROWTH)
+    print()
+    bounded = measure_memory(served_folder(arguments), load.photo)
+    return int(failed > 0 or refused < len(bad) or unseen or growth > MAX_GROWTH or not bounded)
 
 
 if __name__ == "__main__":

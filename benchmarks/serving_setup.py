@@ -29,6 +29,7 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
 @dataclass
 class Server:
     address: str
+    url: str
     process: psutil.Process
     model_dir: Path  # Holds version 1.
 
@@ -41,12 +42,12 @@ class Server:
         return self.process.memory_info().rss / 2**20
 
 
-def predict(channel: grpc.Channel, content: bytes) -> int:
+def predict(channel: grpc.Channel, *images: bytes, timeout: float = 120) -> int:
     """Sends the bytes unchecked, and gives the version that answered."""
-    tensor = {"dtype": wire.DT_STRING, "tensor_shape": {"dim": [{"size": 1}]}}
-    inputs = [{"key": "image_bytes", "value": {**tensor, "string_val": [content]}}]
+    tensor = {"dtype": wire.DT_STRING, "tensor_shape": {"dim": [{"size": len(images)}]}}
+    inputs = [{"key": "image_bytes", "value": {**tensor, "string_val": images}}]
     request = wire.PredictRequest(model_spec={"name": "model"}, inputs=inputs)
-    answer = channel.unary_unary(wire.PREDICT_METHOD)(request.SerializeToString(), timeout=120)
+    answer = channel.unary_unary(wire.PREDICT_METHOD)(request.SerializeToString(), timeout=timeout)
     return wire.PredictResponse.FromString(answer).model_spec.version.value
 
 
@@ -61,16 +62,30 @@ def serving(version: Path) -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as scratch:
         model_dir = Workdir(Path(scratch)).model_dir("model")
         shutil.copytree(version, model_dir / "1")
-        command = [Path(sys.executable).with_name("shelfsight"), "serve", "--workdir", scratch]
-        command += ["--port", "0", "--rest-port", "0"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-            try:
-                for line in process.stderr:
-                    print(line, end="", file=sys.stderr)
-                    if found := re.search(r"gRPC on (\S+),", line):
-                        yield Server(found[1], psutil.Process(process.pid), model_dir)
-                        return
-                sys.exit("The server did not start.")
-            finally:
-                process.terminate()
-                process.communicate()
+        with _listening("serve", "--workdir", scratch, "--rest-port", "0") as (line, process):
+            yield Server(
+                *re.search(r"gRPC on (\S+), REST on (\S+)", line).groups(), process, model_dir
+            )
+
+
+@contextmanager
+def web_app(server: Server) -> Iterator[tuple[str, psutil.Process]]:
+    with _listening("web", "--server", server.address) as (line, process):
+        yield line.split()[-1], process
+
+
+@contextmanager
+def _listening(*arguments: str) -> Iterator[tuple[str, psutil.Process]]:
+    """Runs a command on a free port, and gives the line in which it says where."""
+    command = [Path(sys.executable).with_name("shelfsight"), *arguments, "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            for line in process.stderr:
+                print(line, end="", file=sys.stderr)
+                if line.startswith("Listening"):
+                    yield line, psutil.Process(process.pid)
+                    return
+            sys.exit("The server did not start.")
+        finally:
+            process.terminate()
+            print(process.communicate()[1], end="", file=sys.stderr)

@@ -2,24 +2,20 @@
 
 import io
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import BinaryIO, Literal
 
 import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image
 
-from shelfsight.data.limits import MAX_PIXELS
+from shelfsight.data.limits import MAX_JPEG_2000_PIXELS, MAX_PIXELS, MAX_SIDE
 from shelfsight.support.errors import InputError
 
-pillow_heif.register_heif_opener(thumbnails=False)
-Image.init()
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS
-# Pillow warns of odd metadata, which changes no pixel, and of sizes that we refuse ourselves.
-warnings.filterwarnings("ignore", module=r"PIL\.")
+# The client imports this module into other people's programs, so it changes no setting of Pillow's.
+Image.init()  # Loads Pillow's own formats, as its first unknown file would.
 
 # Pillow only recognises these, or hands them to another program.
 _NOT_DECODED = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
@@ -27,7 +23,7 @@ _FORMATS = [name for name in dict.fromkeys(["JPEG", "PNG", *Image.ID]) if name n
 _JPEG_FORMATS = ("JPEG", "MPO")  # MPO is a phone's JPEG with more pictures appended.
 IMAGE_SUFFIXES = frozenset(
     suffix for suffix, name in Image.registered_extensions().items() if name in _FORMATS
-) | {".mpo", ".jif", ".jfi", ".pjpeg", ".pjp"}
+) | {".mpo", ".jif", ".jfi", ".pjpeg", ".pjp", ".heic", ".heics", ".heif", ".heifs", ".hif"}
 
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -41,7 +37,6 @@ _TO_UPRIGHT = {
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")
 _PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 _LOSSLESS_UP_TO_PIXELS = 1_000_000  # A phone photo would be 20 MB as a PNG.
-_TOO_LARGE = f"has more than {MAX_PIXELS // 10**6} megapixels, the limit"
 
 
 class ImageError(InputError):
@@ -70,6 +65,13 @@ class Preview:
     orientation: int  # EXIF's number for how the stored pixels lie; 1 is upright.
 
 
+def pixel_count(file: BinaryIO) -> int:
+    """From the header, so that the memory for the pixels can be set aside first."""
+    with _as_image_error():
+        image = _open(file)
+    return image.width * image.height
+
+
 def open_upright(content: bytes) -> Image.Image:
     """The picture in RGB, turned as its orientation says, with transparency on white."""
     with _decoding(content) as image:
@@ -96,7 +98,7 @@ def to_model_input(content: bytes) -> EncodedImage:
     with _decoding(content) as image:
         if _tensorflow_reads_alike(image, content):
             return EncodedImage(content, "png" if image.format == "PNG" else "jpeg", *image.size)
-    upright, encoded = open_upright(content), io.BytesIO()
+        upright, encoded = _upright_rgb(image), io.BytesIO()
     if upright.width * upright.height <= _LOSSLESS_UP_TO_PIXELS or max(upright.size) > 65_500:
         upright.save(encoded, "PNG", compress_level=1)
         return EncodedImage(encoded.getvalue(), "png", *upright.size)
@@ -106,20 +108,46 @@ def to_model_input(content: bytes) -> EncodedImage:
 
 @contextmanager
 def _decoding(content: bytes) -> Iterator[Image.Image]:
-    if not content:
-        raise ImageError("is an empty file")
-    try:
-        image = Image.open(io.BytesIO(content), formats=_FORMATS)
-        if image.width * image.height > MAX_PIXELS:
-            raise ImageTooLarge(f"{_TOO_LARGE} (it is {image.width}x{image.height})")
+    with _as_image_error():
+        image = _open(io.BytesIO(content))
         # An interrupted copy leaves zeros, which libjpeg decodes without complaint.
         if image.format in _JPEG_FORMATS and content.endswith(bytes(64)) and not _has_end(content):
             raise ImageError("is a damaged image (its end is missing)")
         yield image
+
+
+def _open(file: BinaryIO) -> Image.Image:
+    if not file.seek(0, io.SEEK_END):
+        raise ImageError("is an empty file")
+    file.seek(0)
+    try:
+        image = Image.open(file, formats=_FORMATS)
+    except Image.UnidentifiedImageError:
+        file.seek(0)
+        if not pillow_heif.is_supported(file):
+            raise
+        image = pillow_heif.HeifImageFile(file)
+    size = f"(it is {image.width}x{image.height})"
+    limit = MAX_JPEG_2000_PIXELS if image.format == "JPEG2000" else MAX_PIXELS
+    if image.width * image.height > limit:
+        raise ImageTooLarge(f"{_too_many(limit)} {size}")
+    if max(image.size) > MAX_SIDE:
+        raise ImageTooLarge(f"has a side of more than {MAX_SIDE:,} pixels, the limit {size}")
+    return image
+
+
+def _too_many(limit: int) -> str:
+    return f"has more than {limit // 10**6} megapixels, the limit"
+
+
+@contextmanager
+def _as_image_error() -> Iterator[None]:
+    try:
+        yield
     except (ImageError, MemoryError):
         raise
     except Image.DecompressionBombError:
-        raise ImageTooLarge(_TOO_LARGE) from None
+        raise ImageTooLarge(_too_many(MAX_PIXELS)) from None
     except Image.UnidentifiedImageError:
         raise ImageError("is not an image, or its header is damaged") from None
     except Exception as error:  # Each of Pillow's decoders has its own kinds.
@@ -143,13 +171,18 @@ def _upright_rgb(image: Image.Image) -> Image.Image:
     turn = _TO_UPRIGHT.get(_orientation(image))
     if image.mode.startswith(("I", "F")):
         image = _to_eight_bits(image)
-    if image.has_transparency_data:
-        rgba = image.convert("RGBA")
-        image = Image.new("RGB", image.size, "white")
-        image.paste(rgba, mask=rgba)
-    image = image.convert("RGB") if turn is None else image.convert("RGB").transpose(turn)
+    image = _on_white(image) if image.has_transparency_data else image.convert("RGB")
+    if turn is not None:
+        image = image.transpose(turn)
     image.info = {}
     return image
+
+
+def _on_white(image: Image.Image) -> Image.Image:
+    rgba = image if image.mode == "RGBA" else image.convert("RGBA")
+    white = Image.new("RGB", image.size, "white")
+    white.paste(rgba, mask=rgba)
+    return white
 
 
 def _to_eight_bits(image: Image.Image) -> Image.Image:

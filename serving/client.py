@@ -4,8 +4,8 @@ import io
 import json
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import grpc
@@ -13,11 +13,10 @@ import grpc
 from shelfsight.data.annotation import Detection
 from shelfsight.data.images import EncodedImage, ImageError, open_preview, to_model_input
 from shelfsight.serving import wire
-from shelfsight.serving.limits import MAX_PHOTO_BYTES
+from shelfsight.serving.image_source import ImageSource, decoding_turn
+from shelfsight.serving.limits import MAX_UPLOAD_BYTES
+from shelfsight.serving.turns import POLL_SECONDS, CallerLeft, IsWanted, always
 from shelfsight.support.errors import InputError, ShelfsightError
-
-Photo = bytes | str | os.PathLike[str]
-"""An image file's content or path."""
 
 
 class ServerError(ShelfsightError):
@@ -71,36 +70,45 @@ class Client:
         self._channel.close()
 
     def detect(
-        self, images: Photo | Iterable[Photo], threshold: float | None = None
+        self,
+        images: ImageSource | Iterable[ImageSource],
+        threshold: float | None = None,
+        *,
+        is_wanted: IsWanted = always,
     ) -> list[Prediction]:
-        """One prediction per image. `threshold` is the lowest score kept; default: the model's."""
+        """One prediction per image. `threshold` is the lowest score kept; default: the model's.
+
+        Once `is_wanted()` is false, the server is told to stop and CallerLeft is raised.
+        """
         if threshold is not None and not 0 <= threshold <= 1:
             raise InputError(f"The threshold must be from 0 to 1, not {threshold}.")
-        photos = [images] if isinstance(images, bytes | str | os.PathLike) else images
-        return [self._detect(photo, threshold) for photo in photos]
+        sources = [images] if isinstance(images, bytes | str | os.PathLike) else images
+        return [self._detect(source, threshold, is_wanted) for source in sources]
 
-    def _detect(self, photo: Photo, threshold: float | None) -> Prediction:
+    def _detect(
+        self, source: ImageSource, threshold: float | None, is_wanted: IsWanted
+    ) -> Prediction:
         try:
-            content = photo if isinstance(photo, bytes) else Path(photo).read_bytes()
-            return self._ask(to_model_input(content), threshold)
+            image = _as_upload(source, is_wanted)
+            response = self._ask(image.content, is_wanted)
         except ImageError as error:
-            subject = "The file" if isinstance(photo, bytes) else os.fspath(photo)
+            subject = "The file" if isinstance(source, bytes) else os.fspath(source)
             raise type(error)(f"{subject} {error}") from None
+        return self._read(response, image.width, image.height, threshold)
 
-    def _ask(self, image: EncodedImage, threshold: float | None) -> Prediction:
+    def _ask(self, content: bytes, is_wanted: IsWanted) -> Any:
         tensor = {
             "dtype": wire.DT_STRING,
             "tensor_shape": {"dim": [{"size": 1}]},
-            "string_val": [_within_size_limit(image.content)],
+            "string_val": [content],
         }
         request = wire.PredictRequest(
             model_spec={"name": self.name}, inputs=[{"key": "image_bytes", "value": tensor}]
         )
         try:
-            response = _predict(self._channel, request, self.timeout)
+            return _predict(self._channel, request, self.timeout, is_wanted)
         except grpc.RpcError as error:
             raise _explain(error, self.server, self.name) from None
-        return self._read(response, image.width, image.height, threshold)
 
     def _read(self, response: Any, width: int, height: int, threshold: float | None) -> Prediction:
         outputs = {output.key: output.value for output in response.outputs}
@@ -145,18 +153,29 @@ def _open_channel(server: str) -> grpc.Channel:
     return grpc.insecure_channel(server, list(options.items()))
 
 
-def _predict(channel: grpc.Channel, request: Any, timeout: float) -> Any:
-    answer = channel.unary_unary(wire.PREDICT_METHOD)(request.SerializeToString(), timeout=timeout)
-    return wire.PredictResponse.FromString(answer)
+def _predict(
+    channel: grpc.Channel, request: Any, timeout: float, is_wanted: IsWanted = always
+) -> Any:
+    method = channel.unary_unary(wire.PREDICT_METHOD)
+    call = method.future(request.SerializeToString(), timeout=timeout)
+    try:
+        while is_wanted():
+            with suppress(grpc.FutureTimeoutError):
+                return wire.PredictResponse.FromString(call.result(POLL_SECONDS))
+        raise CallerLeft
+    finally:
+        call.cancel()
 
 
-def _within_size_limit(content: bytes) -> bytes:
+def _as_upload(source: ImageSource, is_wanted: IsWanted) -> EncodedImage:
     """Boxes come back as fractions, so a smaller copy of a huge file does as well."""
-    if len(content) <= MAX_PHOTO_BYTES:
-        return content
-    smaller = io.BytesIO()
-    open_preview(content, 3000).image.save(smaller, "JPEG", quality=95)
-    return smaller.getvalue()
+    with decoding_turn(source, is_wanted) as content:
+        image = to_model_input(content)
+        if len(image.content) <= MAX_UPLOAD_BYTES:
+            return image
+        smaller = io.BytesIO()
+        open_preview(image.content, 3000).image.save(smaller, "JPEG", quality=95)
+        return EncodedImage(smaller.getvalue(), "jpeg", image.width, image.height)
 
 
 def _names_in(error: grpc.RpcError) -> list[str]:
@@ -173,6 +192,8 @@ def _explain(error: grpc.RpcError, server: str, name: str) -> ShelfsightError:
         # TF Serving reports a full batching queue as UNAVAILABLE.
         case grpc.StatusCode.UNAVAILABLE | grpc.StatusCode.RESOURCE_EXHAUSTED:
             return ServerBusy(f"The model server at {server} refused: {error.details()}")
+        case grpc.StatusCode.CANCELLED:
+            return ServerBusy(f"The model server at {server} dropped the request. Try again later.")
         case grpc.StatusCode.DEADLINE_EXCEEDED:
             return ServerTimeout(f"The model server at {server} did not answer in time.")
         case grpc.StatusCode.NOT_FOUND:

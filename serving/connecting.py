@@ -1,6 +1,6 @@
 """Which model a command means when it is given no --name."""
 
-from shelfsight.serving.client import Client, served_names
+from shelfsight.serving.client import Client, UnknownModel, served_names
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError
 
@@ -11,9 +11,9 @@ def connect(server: str, name: str | None, workdir: Workdir) -> Client:
         return Client(server, name)
     names = served_names(server) or workdir.names()
     if not names:
-        raise InputError(
-            f"The server at {server} names no model, and {workdir.root} holds none. "
-            "Set --name or --workdir."
+        raise UnknownModel(
+            f"The server at {server} names no model yet, and {workdir.root} holds none. "
+            "Push one, or set --name or --workdir."
         )
     if len(names) > 1:
         raise InputError(f"--name must be one of: {', '.join(names)}")

@@ -10,6 +10,7 @@ from PIL import Image, PngImagePlugin
 from shelfsight.data.annotation import Detection
 from shelfsight.data.drawing import draw_boxes
 from shelfsight.data.images import open_upright
+from shelfsight.serving.image_source import decoding_turn
 
 MARK = "Drawn by shelfsight predict"
 
@@ -39,15 +40,21 @@ def _identity(path: Path) -> str:
 
 
 def is_drawn_copy(path: Path) -> bool:
+    if not path.is_file():  # Opening a named pipe would wait for ever.
+        return False
     try:
-        with Image.open(path) as image:
+        with Image.open(path, formats=["JPEG", "PNG"]) as image:
             return image.info.get("comment") in (MARK, MARK.encode())
     except (OSError, Image.DecompressionBombError):
         return False
 
 
 def write_drawn_copy(photo: Path, detections: Sequence[Detection], destination: Path) -> None:
-    drawn = draw_boxes(open_upright(photo.read_bytes()), detections)
+    with decoding_turn(photo) as content:
+        _save(draw_boxes(open_upright(content), detections), destination)
+
+
+def _save(drawn: Image.Image, destination: Path) -> None:
     destination.parent.mkdir(parents=True, exist_ok=True)
     if destination.suffix.lower() == ".png":
         text = PngImagePlugin.PngInfo()

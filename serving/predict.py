@@ -25,7 +25,7 @@ class UnreadableImages(InputError):
     """Some files are no usable image. `results` holds the answers for all others."""
 
     def __init__(self, problems: list[str], results: list[Result]) -> None:
-        super().__init__("\n".join(problems))
+        super().__init__("\n".join(map(printable, problems)))
         self.results = results
 
 
@@ -69,7 +69,7 @@ def predict_files(
 
 def _photos_at(path: Path, draw: Path | None) -> list[Path]:
     if not path.exists():
-        raise InputError(f"{path} does not exist.")
+        raise InputError(f"{printable(str(path))} does not exist.")
     if not path.is_dir():
         return [path]
     photos = sorted(_walk(path))
@@ -81,7 +81,7 @@ def _photos_at(path: Path, draw: Path | None) -> list[Path]:
             if not (photo.resolve().is_relative_to(drawn_folder) and is_drawn_copy(photo))
         ]
     if not photos:
-        raise InputError(f"{path} holds no image.")
+        raise InputError(f"{printable(str(path))} holds no image.")
     return photos
 
 

@@ -4,15 +4,20 @@ import io
 import re
 import shutil
 import socket
+import struct
 import subprocess
 import tempfile
 import time
+import zlib
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
+import pillow_heif
 from command_support import COMMAND
 from PIL import Image
+
+pillow_heif.register_heif_opener()  # Lets Pillow write HEIC.
 
 DEADLINE = 180
 MARKUP = "<img src=x onerror=window.hacked=1>"
@@ -35,6 +40,26 @@ def photo(format="PNG", turned=False, size=(160, 80)):
         image, exif[0x0112] = image.transpose(Image.Transpose.ROTATE_90), 6
     image.save(file, format, quality=98, **({"exif": exif.tobytes()} if turned else {}))
     return file.getvalue()
+
+
+def blank_png(width, height, alpha=False):
+    """Of any size, written without holding its pixels."""
+    packer, row = zlib.compressobj(1), bytes(1 + width * (4 if alpha else 3))
+    chunks = [
+        b"IHDR" + struct.pack(">IIBB3x", width, height, 8, 6 if alpha else 2),
+        b"IDAT" + b"".join(packer.compress(row) for _ in range(height)) + packer.flush(),
+        b"IEND",
+    ]
+    framed = (struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+def peak_megabytes(process):
+    """The most memory that a process has held since the last call. Linux only."""
+    folder = Path(f"/proc/{process.pid}")
+    peak = int(re.search(r"VmHWM:\s*(\d+)", (folder / "status").read_text())[1]) / 1024
+    (folder / "clear_refs").write_text("5")
+    return peak
 
 
 def export_tiny_model(folder, threshold):

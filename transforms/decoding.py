@@ -10,6 +10,7 @@ from shelfsight.transforms import header
 
 _JPEG_RATIOS = (1, 2, 4, 8)
 _STRIP_ASPECT = 100
+_STRIP_WIDTH = 32_768
 
 
 def decode_and_resize(content: tf.Tensor, size: int, method: str) -> tf.Tensor:
@@ -38,7 +39,8 @@ def _decode_and_resize(content: tf.Tensor, size: int, method: str) -> tf.Tensor:
         is_png, lambda: _decode_png(content), lambda: _decode_jpeg(content, shape, size)
     )
     # The height is resized first, so a flat strip would grow to gigabytes. It is stood on end.
-    is_strip = tf.shape(pixels)[1] // _STRIP_ASPECT > tf.shape(pixels)[0]
+    height, width, _ = tf.unstack(tf.shape(pixels), 3)
+    is_strip = (width // _STRIP_ASPECT > height) | (width > _STRIP_WIDTH)
     small = _transposed_if(is_strip, _resized(_transposed_if(is_strip, pixels), size, method))
     upright = tf.cond(
         orientation == header.UPRIGHT, lambda: small, lambda: _turn_upright(small, orientation)

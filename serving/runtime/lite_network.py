@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import numpy as np
 import tensorflow as tf
 
-from shelfsight.serving.server.admission import RUNNING_AT_ONCE
+from shelfsight.serving.limits import RUNNING_AT_ONCE
 
 # A container may have fewer cores than its machine. macOS does not say which.
 _ALLOWED = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []

@@ -1,19 +1,22 @@
 """`shelfsight serve`: TF Serving's protocol over the models of a work folder."""
 
-import faulthandler
-import io
+import logging
 import os
-import sys
-from contextlib import redirect_stderr
 
-from shelfsight.serving.hosting import HttpServer, address, listen, stop_signal
-from shelfsight.serving.limits import MAX_OPEN_REQUESTS, MEGABYTE
-from shelfsight.serving.server.admission import Admission
+from shelfsight.serving.hosting import address, allow_many_connections, listen, stop_signal
+from shelfsight.serving.http_server import HttpServer
+from shelfsight.serving.limits import RUNNING_AT_ONCE
+from shelfsight.serving.turns import Turns
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError
+from shelfsight.support.logs import command_log
 from shelfsight.support.terminal import err
 
-THREADS = MAX_OPEN_REQUESTS + 8  # The spare ones refuse overload and answer status calls.
+TENSORFLOW_DEFAULTS = {
+    "TF_CPP_MIN_LOG_LEVEL": "3",  # Only crashes. Or each bad image adds a line to the log.
+    # oneDNN's own pool never gives memory back, and needs twice as much for a large image.
+    "TF_ONEDNN_USE_SYSTEM_ALLOCATOR": "1",
+}
 
 
 def serve_models(workdir: Workdir, host: str, port: int, rest_port: int) -> None:
@@ -24,22 +27,29 @@ def serve_models(workdir: Workdir, host: str, port: int, rest_port: int) -> None
     # Fail before the slow part. The ports open for good only when there is something to answer.
     with listen(host, port, "--port"), listen(host, rest_port, "--rest-port"):
         pass
+    allow_many_connections()
+    for name, value in TENSORFLOW_DEFAULTS.items():
+        os.environ.setdefault(name, value)
+    with command_log("serve"):
+        _serve(workdir, host, port, rest_port)
 
-    _silence_native_logs()
-    with redirect_stderr(io.StringIO()):
-        from shelfsight.serving.server.grpc_api import GrpcServer
-        from shelfsight.serving.server.repository import Repository
-        from shelfsight.serving.server.rest_api import create_rest_app
-        from shelfsight.serving.server.service import Service
 
-    admission = Admission()
-    repository = Repository(workdir, admission)
+def _serve(workdir: Workdir, host: str, port: int, rest_port: int) -> None:
+    from shelfsight.serving.server.grpc_api import GrpcServer
+    from shelfsight.serving.server.repository import Repository
+    from shelfsight.serving.server.rest_api import TOO_LARGE, create_rest_app
+    from shelfsight.serving.server.service import Service
+
+    for name in ("shelfsight", "grpc"):  # They log the traceback of a request that met a bug.
+        logging.getLogger(name).addHandler(logging.StreamHandler(err.file))
+    turns = Turns(RUNNING_AT_ONCE)
+    repository = Repository(workdir, turns)
     repository.refresh()
-    service = Service(repository, admission)
+    service = Service(repository, turns)
     with stop_signal() as wait_for_signal:
         listener = listen(host, rest_port, "--rest-port")
-        rest = HttpServer(create_rest_app(service), listener, THREADS, in_memory=4 * MEGABYTE)
-        grpc = GrpcServer(service, host, port, THREADS)
+        rest = HttpServer(create_rest_app(service), listener, TOO_LARGE)
+        grpc = GrpcServer(service, host, port)
         repository.watch(lambda: grpc.set_healthy(bool(repository.names())))
         if not repository.names():
             err.print("No model is loaded yet. Waiting for a push.")
@@ -53,10 +63,3 @@ def serve_models(workdir: Workdir, host: str, port: int, rest_port: int) -> None
     rest.finish()
     grpc_finished.wait()
     repository.stop_watching()
-
-
-def _silence_native_logs() -> None:
-    """TensorFlow's C++ writes to descriptor 2 at any log level. Python's errors still show."""
-    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-    faulthandler.enable()

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
@@ -17,27 +17,45 @@ from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusResponse
 from tensorflow_serving.apis.predict_pb2 import PredictResponse
 
 from shelfsight.serving.hosting import address
-from shelfsight.serving.limits import MAX_REQUEST_BYTES, SHUTDOWN_SECONDS
-from shelfsight.serving.server.refusal import Refusal, invalid
+from shelfsight.serving.limits import (
+    IDLE_SECONDS,
+    MAX_REQUEST_BYTES,
+    MEGABYTE,
+    SHUTDOWN_SECONDS,
+    THREADS,
+)
+from shelfsight.serving.server.grpc_intake import Intake
+from shelfsight.serving.server.refusal import EXPECTED_ERRORS, invalid, status_code
 from shelfsight.serving.server.service import Service
 from shelfsight.serving.wire import MODELS_KEY
+from shelfsight.storage.version import DEFAULT_SIGNATURE
 from shelfsight.support.errors import InputError
 
 # TF Serving uses the short names, and gRPC's convention is the full ones.
 HEALTH_NAMES = ["", "PredictionService", "ModelService"]
 HEALTH_NAMES += [f"tensorflow.serving.{name}" for name in HEALTH_NAMES[1:]]
 
+MAX_CALLS = 2 * THREADS  # With those whose message has not arrived.
 VALUE_FIELDS = {"float32": "float_val", "int32": "int_val", "int64": "int64_val"}
 MAX_METADATA_CHARACTERS = 3000  # A client drops a reply with over 8 KB of metadata.
 
 
 class GrpcServer:
-    def __init__(self, service: Service, host: str, port: int, threads: int) -> None:
+    def __init__(self, service: Service, host: str, port: int) -> None:
         options = {
             "grpc.max_receive_message_length": MAX_REQUEST_BYTES,
             "grpc.so_reuseport": 0,  # Or two servers on one port silently share the requests.
+            "grpc.max_connection_idle_ms": 1000 * IDLE_SECONDS,
+            # This much of a message arrives before the Intake asks for it. Probing would raise it.
+            "grpc.http2.lookahead_bytes": MEGABYTE // 2,
+            "grpc.http2.bdp_probe": 0,
         }
-        self._server = grpc.server(ThreadPoolExecutor(threads), options=list(options.items()))
+        self._server = grpc.server(
+            ThreadPoolExecutor(MAX_CALLS),
+            interceptors=[Intake()],
+            options=list(options.items()),
+            maximum_concurrent_rpcs=MAX_CALLS,
+        )
         self._health, self._healthy = health.HealthServicer(), False
         for name in HEALTH_NAMES:
             self._health.set(name, health_pb2.HealthCheckResponse.NOT_SERVING)
@@ -75,13 +93,15 @@ class _Calls(
 
     def Predict(self, request: Any, context: Any) -> Any:
         response = PredictResponse()
-        with self._refusal_as_status(context), self.service.admission.turn(request.ByteSize()):
-            if not context.is_active():  # The caller gave up while the request waited.
-                return response
-            outputs, spec = self.service.predict(request)
+        with self._refusal_as_status(context), self.service.admission.request(request.ByteSize()):
+            model, spec = self.service.find(request.model_spec)
+            spec.signature_name = request.model_spec.signature_name or DEFAULT_SIGNATURE
+            signature = model.signature(spec.signature_name)
+            images, names = _images(request, signature), _output_names(request, signature)
+            outputs = self.service.predict(model, spec.signature_name, images, context.is_active)
             response.model_spec.CopyFrom(spec)
-            for name, values in outputs.items():
-                _fill(response.outputs[name], values)
+            for name in names:
+                _fill(response.outputs[name], outputs[name])
         return response
 
     def GetModelMetadata(self, request: Any, context: Any) -> Any:
@@ -108,12 +128,35 @@ class _Calls(
     def _refusal_as_status(self, context: Any) -> Iterator[None]:
         try:
             yield
-        except Refusal as refusal:
+        except EXPECTED_ERRORS as refusal:
             names = json.dumps(self.service.repository.names())
             if len(names) <= MAX_METADATA_CHARACTERS:
                 context.set_trailing_metadata([(MODELS_KEY, names)])
-            context.set_code(refusal.code)
+            context.set_code(status_code(refusal))
             context.set_details(str(refusal).encode()[:1000].decode(errors="ignore"))
+
+
+def _images(request: Any, signature: Any) -> Sequence[bytes]:
+    """All of our signatures take one list of strings."""
+    if set(request.inputs) != set(signature.inputs) or len(request.inputs) != 1:
+        raise invalid(
+            f"The inputs must be {sorted(signature.inputs)}, not {sorted(request.inputs)}."
+        )
+    [(name, tensor)] = request.inputs.items()
+    count, shape = len(tensor.string_val), [dim.size for dim in tensor.tensor_shape.dim]
+    if tensor.dtype != tf.string.as_datatype_enum or shape != [count]:
+        raise invalid(
+            f"{name} must be a DT_STRING tensor of shape [N] with N values. "
+            f"It has the shape {shape[:8]} and {count} string values."
+        )
+    return tensor.string_val
+
+
+def _output_names(request: Any, signature: Any) -> list[str]:
+    wanted = request.output_filter
+    if len(set(wanted)) < len(wanted) or not set(wanted) <= set(signature.outputs):
+        raise invalid(f"output_filter takes each of {sorted(signature.outputs)} at most once.")
+    return list(wanted or signature.outputs)
 
 
 def _fill(tensor: Any, values: np.ndarray) -> None:

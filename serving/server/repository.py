@@ -1,9 +1,7 @@
 """Keeps the highest version of each model that loads, following pushes and rollbacks."""
 
-import ctypes
 import gc
 import math
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -14,11 +12,12 @@ from typing import Literal
 
 from grpc import StatusCode
 
+from shelfsight.serving.memory import release_freed_memory
 from shelfsight.serving.runtime.model import LoadedModel
-from shelfsight.serving.server.admission import Admission
-from shelfsight.serving.server.refusal import Refusal
+from shelfsight.serving.server.refusal import status_code
+from shelfsight.serving.turns import Turns
 from shelfsight.storage.workdir import Workdir
-from shelfsight.support.terminal import printable
+from shelfsight.support.terminal import err, printable
 
 POLL_SECONDS = 0.1
 RETRY_SECONDS = 60  # For a version that failed and has not changed since.
@@ -28,7 +27,7 @@ Fingerprint = frozenset[tuple[Path, int, int]]
 
 
 @dataclass(frozen=True)
-class Version:
+class VersionStatus:
     number: int
     state: Literal["LOADING", "AVAILABLE", "END"]
     model: LoadedModel | None = None
@@ -44,17 +43,17 @@ class Repository:
     A request keeps its LoadedModel alive, so a version is freed only after its last answer.
     """
 
-    def __init__(self, workdir: Workdir, admission: Admission) -> None:
-        self._workdir, self._admission = workdir, admission
-        self._models: dict[str, dict[int, Version]] = {}
+    def __init__(self, workdir: Workdir, turns: Turns) -> None:
+        self._workdir, self._turns = workdir, turns
+        self._models: dict[str, dict[int, VersionStatus]] = {}
         self._stopping = threading.Event()
         self._free_memory_at = math.inf
 
-    def versions(self, name: str) -> list[Version]:
+    def versions(self, name: str) -> list[VersionStatus]:
         """All that were tried since the start, highest first."""
         return sorted(self._models.get(name, {}).values(), key=lambda version: -version.number)
 
-    def served(self, name: str) -> Version | None:
+    def served(self, name: str) -> VersionStatus | None:
         return next((version for version in self.versions(name) if version.model), None)
 
     def names(self) -> list[str]:
@@ -85,13 +84,14 @@ class Repository:
                     self._free_memory_at = time.monotonic() + LAST_ANSWER_SECONDS
         if time.monotonic() > self._free_memory_at:
             self._free_memory_at = math.inf
-            _free_memory()
+            gc.collect()  # A graph is full of cycles.
+            release_freed_memory()
 
     def _refresh_model(self, name: str) -> bool:
         """Whether a loaded version was dropped or replaced."""
         numbers = self._workdir.versions(name)
         if not numbers and (served := self.served(name)):
-            self._record(name, Version(served.number, "END"))
+            self._record(name, VersionStatus(served.number, "END"))
             _say(f"{name}: no version is left, so it is no longer served.")
             return True
         for number in reversed(numbers):
@@ -110,25 +110,24 @@ class Repository:
     def _load(self, name: str, number: int, folder: Path, files: Fingerprint) -> bool:
         served = self.served(name)
         in_use = served if served and served.number == number else None
-        self._record(name, in_use or Version(number, "LOADING"))
+        self._record(name, in_use or VersionStatus(number, "LOADING"))
         started = time.monotonic()
         try:
-            with self._admission.narrowed():
-                loaded = Version(number, "AVAILABLE", LoadedModel(folder), files=files)
+            with self._turns.narrowed():
+                loaded = VersionStatus(number, "AVAILABLE", LoadedModel(folder), files=files)
         except Exception as error:  # Whatever is wrong with the files, the other versions go on.
-            code = error.code if isinstance(error, Refusal) else StatusCode.UNKNOWN
             reason = str(error).strip().partition("\n")[0] or type(error).__name__
-            failed = Version(number, "END", None, code, reason, files)
+            failed = VersionStatus(number, "END", None, status_code(error), reason, files)
             if not folder.exists():  # Withdrawn meanwhile: it may come back, and be good.
-                failed = Version(number, "END")
+                failed = VersionStatus(number, "END")
             self._record(name, replace(in_use, files=files) if in_use else failed)
             _say(f"{name}: version {number} can't be loaded: {reason}")
             return False
-        self._record(name, *([Version(served.number, "END")] if served else []), loaded)
+        self._record(name, *([VersionStatus(served.number, "END")] if served else []), loaded)
         _say(f"{name}: serving version {number} (loaded in {time.monotonic() - started:.1f} s)")
         return True
 
-    def _record(self, name: str, *versions: Version) -> None:
+    def _record(self, name: str, *versions: VersionStatus) -> None:
         changed = {version.number: version for version in versions}
         self._models = {**self._models, name: {**self._models.get(name, {}), **changed}}
 
@@ -139,12 +138,6 @@ def _fingerprint(folder: Path) -> Fingerprint:
     return frozenset((file, stat.st_size, stat.st_mtime_ns) for file, stat in files.items())
 
 
-def _free_memory() -> None:
-    gc.collect()  # A graph is full of cycles.
-    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        malloc_trim(0)  # Or glibc keeps what each load used, over 100 MB.
-
-
 def _say(message: str) -> None:
     with suppress(OSError):  # A closed log must not stop the watcher.
-        print(printable(message), file=sys.stderr)
+        err.print(printable(message))

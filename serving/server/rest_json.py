@@ -2,15 +2,25 @@
 
 import base64
 import json
+import string
 from typing import Any
 
 import numpy as np
 from tensorflow.core.framework.types_pb2 import DataType
 
+from shelfsight.serving.limits import MAX_IMAGES_PER_REQUEST
 from shelfsight.serving.server.refusal import invalid
+
+MAX_VALUES = 16 * MAX_IMAGES_PER_REQUEST
 
 
 def parse(content: bytes) -> dict[str, Any]:
+    # A value of two bytes takes 70 once it is parsed. Base64 holds none of these characters.
+    if sum(map(content.count, b",[{")) > MAX_VALUES:
+        raise invalid(
+            f"The body holds too many values. A request takes {MAX_IMAGES_PER_REQUEST} images at "
+            'most, each a JPEG or PNG file as {"b64": ...} under "instances".'
+        )
     try:
         body = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -40,9 +50,10 @@ def _read_bytes(value: Any, name: str) -> bytes:
         return value.encode(errors="replace")
     if not (isinstance(value, dict) and set(value) == {"b64"} and isinstance(value["b64"], str)):
         raise invalid(f'Each value of {name} must be {{"b64": ...}}, and there is no other input.')
-    text = "".join(value["b64"].split())  # Line breaks and padding are optional.
     try:
-        return base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
+        # Line breaks and padding are optional.
+        text = value["b64"].encode("ascii").translate(None, string.whitespace.encode())
+        return base64.b64decode(text + b"=" * (-len(text) % 4), validate=True)
     except ValueError:
         raise invalid(f"A value of {name} is not valid base64.") from None
 

@@ -1,23 +1,27 @@
 """What the calls of TF Serving's protocol mean, whether they come by gRPC or by REST."""
 
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from tensorflow_serving.apis.model_pb2 import ModelSpec
 
-from shelfsight.serving.runtime.model import LoadedModel
-from shelfsight.serving.server.admission import Admission
+from shelfsight.serving.admission import Admission
+from shelfsight.serving.limits import MAX_IMAGES_PER_REQUEST, SMALL_PIXELS
+from shelfsight.serving.runtime.model import LoadedModel, Tensors
+from shelfsight.serving.server.image_cost import image_cost
 from shelfsight.serving.server.refusal import Refusal, invalid, not_found
-from shelfsight.serving.server.repository import Repository, Version
-from shelfsight.storage.version import DEFAULT_SIGNATURE
+from shelfsight.serving.server.repository import Repository, VersionStatus
+from shelfsight.serving.turns import IsWanted, Turns
+
+IMAGES_PER_GPU_RUN = 8  # A CPU gains nothing from a batch.
 
 
 class Service:
-    def __init__(self, repository: Repository, admission: Admission) -> None:
-        self.repository = repository
-        self.admission = admission
+    def __init__(self, repository: Repository, turns: Turns) -> None:
+        self.repository, self.turns = repository, turns
+        self.admission = Admission()
 
-    def find(self, spec: Any) -> tuple[LoadedModel, Any]:
+    def find(self, spec: ModelSpec) -> tuple[LoadedModel, ModelSpec]:
         """The model that a ModelSpec asks for, and a ModelSpec that names its version."""
         if not spec.name:
             raise invalid("The request names no model in model_spec.")
@@ -30,16 +34,23 @@ class Service:
             raise not_found(f"Version {spec.version.value} is not served; {served.number} is.")
         return served.model, ModelSpec(name=spec.name, version={"value": served.number})
 
-    def predict(self, request: Any) -> tuple[dict[str, np.ndarray], Any]:
-        """The outputs for a PredictRequest, and the ModelSpec of the version that gave them.
+    def predict(
+        self, model: LoadedModel, signature_name: str, images: Sequence[bytes], is_wanted: IsWanted
+    ) -> Tensors:
+        """A batch runs in parts. Between them others get a turn, and the caller may have left."""
+        if len(images) > MAX_IMAGES_PER_REQUEST:
+            raise invalid(
+                f"A request takes {MAX_IMAGES_PER_REQUEST} images at most, not {len(images)}."
+            )
+        costs = [image_cost(image, model.input_size) for image in images]
+        memory, answers = [cost.memory for cost in costs], []
+        with self.admission.image(max((cost.pixels for cost in costs), default=0)):
+            for part in _parts(memory, IMAGES_PER_GPU_RUN if model.has_gpu else 1):
+                with self.turns.take(sum(memory[part]), is_wanted):
+                    answers.append(model.run(images[part], signature_name))
+        return {name: np.concatenate([answer[name] for answer in answers]) for name in answers[0]}
 
-        The caller holds a turn of `admission`.
-        """
-        model, spec = self.find(request.model_spec)
-        spec.signature_name = request.model_spec.signature_name or DEFAULT_SIGNATURE
-        return model.run(request), spec
-
-    def status(self, spec: Any) -> list[Version]:
+    def status(self, spec: ModelSpec) -> list[VersionStatus]:
         versions = self.repository.versions(spec.name)
         if not versions:
             raise _no_model(spec)
@@ -50,5 +61,15 @@ class Service:
         return versions
 
 
-def _no_model(spec: Any) -> Refusal:
+def _parts(memory: list[int], most: int) -> Iterator[slice]:
+    """Up to `most` small images, or one large one. An empty batch is one empty part."""
+    start = 0
+    for index in range(1, len(memory)):
+        if index - start == most or sum(memory[start : index + 1]) > SMALL_PIXELS:
+            yield slice(start, index)
+            start = index
+    yield slice(start, len(memory))
+
+
+def _no_model(spec: ModelSpec) -> Refusal:
     return not_found(f"No model named {spec.name[:200]!r} is served.")

@@ -9,16 +9,31 @@ from flask import Flask, Request, Response, abort, render_template, request, sen
 from werkzeug.exceptions import HTTPException
 
 from shelfsight.data.drawing import data_uri
-from shelfsight.data.images import ImageError, ImageTooLarge, open_preview
+from shelfsight.data.images import ImageError, ImageTooLarge, open_preview, pixel_count
+from shelfsight.serving.admission import Admission, Overloaded
 from shelfsight.serving.client import Client, ServerBusy, ServerDown, ServerTimeout
-from shelfsight.serving.limits import MAX_PHOTO_BYTES, MEGABYTE
+from shelfsight.serving.http_server import IS_WANTED
+from shelfsight.serving.image_source import decoding_turn
+from shelfsight.serving.limits import MAX_UPLOAD_BYTES, MEGABYTE
+from shelfsight.serving.turns import CallerLeft, IsWanted, Turns
+from shelfsight.serving.web.audience import Audience
 from shelfsight.storage.version import ModelVersion
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import ShelfsightError
 
 PREVIEW_SIDE = 1280
-TOO_LARGE = f"The file is larger than {MAX_PHOTO_BYTES // MEGABYTE} MB."
-HTTP_STATUS = {ServerDown: 503, ServerBusy: 429, ServerTimeout: 504}
+ASKING_AT_ONCE = 8  # Each holds a converted copy, which may be far larger than the upload.
+TOO_LARGE = f"The file is larger than {MAX_UPLOAD_BYTES // MEGABYTE} MB."
+HTTP_STATUS = {  # The first that matches counts.
+    ImageTooLarge: 413,
+    ImageError: 400,
+    CallerLeft: 400,
+    Overloaded: 429,
+    ServerBusy: 429,
+    ServerDown: 503,
+    ServerTimeout: 504,
+    ShelfsightError: 502,
+}
 
 PAGE_POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'"
 REPORT_POLICY = (
@@ -34,10 +49,10 @@ class InMemoryRequest(Request):
         return io.BytesIO()
 
 
-def create_app(client: Callable[[], Client], workdir: Workdir) -> Flask:
-    app = Flask(__name__)
+def create_app(client: Callable[[], Client], workdir: Workdir, audience: Audience) -> Flask:
+    app, admission, turns = Flask(__name__), Admission(), Turns(ASKING_AT_ONCE)
     app.request_class = InMemoryRequest
-    app.config["MAX_CONTENT_LENGTH"] = MAX_PHOTO_BYTES + MEGABYTE  # With the form around it.
+    app.config["MAX_CONTENT_LENGTH"] = MAX_UPLOAD_BYTES + MEGABYTE  # With the form around it.
 
     def report_path(version: int) -> Path:
         folder = workdir.model_dir(client().name) / str(version)
@@ -45,22 +60,30 @@ def create_app(client: Callable[[], Client], workdir: Workdir) -> Flask:
 
     @app.get("/")
     def page() -> str:
-        return render_template("index.html", max_bytes=MAX_PHOTO_BYTES, megabyte=MEGABYTE)
+        return render_template("index.html", max_bytes=MAX_UPLOAD_BYTES, megabyte=MEGABYTE)
 
     @app.post("/api/detect")
     def detect() -> dict[str, Any]:
-        file_name, content = _uploaded_image()
-        [prediction] = client().detect([content], _threshold())
+        with admission.request(request.content_length or 0):
+            file_name, content = _uploaded_image()
+            pixels, is_wanted = _pixel_count(content), request.environ[IS_WANTED]
+            with admission.image(pixels), turns.take(pixels, is_wanted):
+                return answer_about(file_name, content, is_wanted)
+
+    def answer_about(file_name: str, content: bytes, is_wanted: IsWanted) -> dict[str, Any]:
+        [prediction] = client().detect([content], _threshold(), is_wanted=is_wanted)
         answer = prediction.to_json(file_name)
         if request.values.get("preview") == "1":
-            answer["preview"] = _preview(content)
+            answer["preview"] = _preview(content, is_wanted)
             version = prediction.version
-            has_report = report_path(version).is_file()
+            has_report = audience.includes(request) and report_path(version).is_file()
             answer["report"] = url_for("report", version=version) if has_report else None
         return answer
 
     @app.get("/report/<int:version>")
     def report(version: int) -> Response:
+        if not audience.includes(request):
+            abort(403, "Reports show photos, so they are closed to you. See `web --reports`.")
         if version >= 2**63 or not report_path(version).is_file():
             abort(404, "The work folder has no report for this version.")
         response = send_file(report_path(version))
@@ -68,8 +91,8 @@ def create_app(client: Callable[[], Client], workdir: Workdir) -> Flask:
         return response
 
     app.after_request(_add_safety_headers)
-    app.register_error_handler(ImageError, _bad_image)
-    app.register_error_handler(ShelfsightError, _model_server_failed)
+    for kind in HTTP_STATUS:
+        app.register_error_handler(kind, _expected_error)
     app.register_error_handler(HTTPException, _http_error)
     return app
 
@@ -78,10 +101,18 @@ def _uploaded_image() -> tuple[str, bytes]:
     if "image" not in request.files:
         abort(400, "Send the photo as a file in the multipart field 'image'.")
     upload = request.files["image"]
-    content = upload.read()
-    if len(content) > MAX_PHOTO_BYTES:
+    with upload.stream:
+        content = upload.read()
+    if len(content) > MAX_UPLOAD_BYTES:
         abort(413)
     return upload.filename or "", content
+
+
+def _pixel_count(content: bytes) -> int:
+    try:
+        return pixel_count(io.BytesIO(content))
+    except ImageError as error:
+        raise type(error)(f"The file {error}") from None
 
 
 def _threshold() -> float | None:
@@ -93,9 +124,10 @@ def _threshold() -> float | None:
     return threshold
 
 
-def _preview(content: bytes) -> str:
+def _preview(content: bytes, is_wanted: IsWanted) -> str:
     """The photo as the model saw it. Browsers differ on orientation, and can't show HEIC."""
-    return data_uri(open_preview(content, PREVIEW_SIDE).image)
+    with decoding_turn(content, is_wanted):
+        return data_uri(open_preview(content, PREVIEW_SIDE).image)
 
 
 def _add_safety_headers(response: Response) -> Response:
@@ -104,14 +136,9 @@ def _add_safety_headers(response: Response) -> Response:
     return response
 
 
-def _bad_image(error: ImageError) -> tuple[dict[str, str], int]:
-    status = 413 if isinstance(error, ImageTooLarge) else 400
-    return {"error": f"{error}."}, status
-
-
-def _model_server_failed(error: ShelfsightError) -> tuple[dict[str, str], int]:
-    status = next((code for kind, code in HTTP_STATUS.items() if isinstance(error, kind)), 502)
-    return {"error": str(error)}, status
+def _expected_error(error: Exception) -> tuple[dict[str, str], int]:
+    status = next(code for kind, code in HTTP_STATUS.items() if isinstance(error, kind))
+    return {"error": f"{error}." if isinstance(error, ImageError) else str(error)}, status
 
 
 def _http_error(error: HTTPException) -> tuple[dict[str, Any], int]:

@@ -87,6 +87,25 @@ def test_too_many_pixels_are_refused_from_the_header(read, size):
         read(png_claiming(*size))
 
 
+@pytest.mark.parametrize("read", READERS)
+def test_a_thread_of_pixels_is_refused_from_the_header(read):
+    with pytest.raises(ImageTooLarge, match="side of more than 1,000,000"):
+        read(png_claiming(1, 100_000_000))
+
+
+def test_jpeg_2000_has_a_lower_limit():
+    content = encode(picture(), "JPEG2000", no_jp2=True)
+    claiming = content[:8] + (8_001).to_bytes(4, "big") * 2 + content[16:]
+    with pytest.raises(ImageTooLarge, match="64 megapixels.*8001x8001"):
+        open_upright(claiming)
+
+
+def test_our_limit_holds_when_a_program_has_lifted_pillows(monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", None)
+    with pytest.raises(ImageTooLarge, match="100 megapixels"):
+        open_upright(png_claiming(60_000, 60_000))
+
+
 def test_exactly_100_megapixels_are_read():
     preview = open_preview(encode(Image.new("L", (10_000, 10_000)), quality=1), 32)
     assert (preview.width, preview.height) == (10_000, 10_000)

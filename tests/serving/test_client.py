@@ -127,8 +127,24 @@ def test_the_name_comes_from_the_server_or_else_from_the_work_folder(tiny_server
     with refusing_server(grpc.StatusCode.INVALID_ARGUMENT, "Missing ModelSpec") as stock:
         assert connect(stock, None, Workdir(tmp_path)).name == "local"
         assert connect(stock, "given", Workdir(tmp_path)).name == "given"
-        with pytest.raises(InputError, match="Set --name or --workdir"):
+        with pytest.raises(InputError, match="set --name or --workdir"):
             connect(stock, None, Workdir(tmp_path / "elsewhere"))
+
+
+PILLOWS_SETTINGS = """
+import warnings, grpc, numpy
+from PIL import Image
+Image.init()
+def settings():
+    return Image.MAX_IMAGE_PIXELS, list(warnings.filters), dict(Image.OPEN), dict(Image.SAVE)
+before = settings()
+import shelfsight.serving.client
+assert settings() == before
+"""
+
+
+def test_importing_the_client_changes_no_setting_of_pillow():
+    subprocess.run([sys.executable, "-c", PILLOWS_SETTINGS], check=True)
 
 
 def test_predict_and_web_import_no_tensorflow():

@@ -1,5 +1,6 @@
 import json
 import os
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ from command_support import shelfsight
 from PIL import Image
 from serving_support import FOUND, dead_address, photo
 
-from shelfsight.serving.predict import predict_files, print_predictions
+from shelfsight.serving.predict import UnreadableImages, predict_files, print_predictions
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError
 
@@ -50,10 +51,10 @@ def test_json_from_any_folder_with_no_name_no_noise_and_no_proxy(tiny_server):
 
 
 def test_text_shows_counts_and_boxes_and_no_control_character(predict, capsys):
-    write({"a\x1b[2J.png": photo()})
+    write({"a\x1b[2J\n.png": photo()})
     print_predictions(predict("."))
     lines = capsys.readouterr().out.splitlines()
-    assert lines[0] == f"a\\x1b[2J.png: 1 red, 1 {FOUND[1][0]}, 1 手表 (tiny version 7)"
+    assert lines[0] == f"a\\x1b[2J\\n.png: 1 red, 1 {FOUND[1][0]}, 1 手表 (tiny version 7)"
     assert lines[1] == "  0.90  [  40,   16,  120,   48]  red"
 
 
@@ -69,6 +70,24 @@ def test_a_bad_file_is_named_and_the_others_are_answered(tiny_server):
     done = shelfsight("predict", ".", "--server", tiny_server.grpc, "--json", status=2)
     assert [result["file"] for result in json.loads(done.stdout)] == ["b.png"]
     assert done.stderr.startswith("Error: a.jpg is not an image")
+
+
+def test_a_pipe_and_huge_files_are_refused_unread_each_on_one_line(predict):
+    os.mkfifo("pipe\n.jpg")
+    for name, size in {"film.jpg": 3 << 30, "zeros.jpg": 500 << 20}.items():
+        with Path(name).open("wb") as file:
+            file.truncate(size)
+    tracemalloc.start()
+    with pytest.raises(UnreadableImages) as caught:
+        predict(".", draw=".")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert str(caught.value).splitlines() == [
+        "film.jpg is larger than 512 MB, the limit",
+        "pipe\\n.jpg is not a regular file",
+        "zeros.jpg is not an image, or its header is damaged",
+    ]
+    assert peak < 20 << 20
 
 
 def test_wrong_paths_and_a_server_that_is_down(predict):

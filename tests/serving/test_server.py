@@ -29,9 +29,7 @@ from serving_support import (
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from shelfsight.serving.client import Client, ServerBusy, UnknownModel
-from shelfsight.serving.limits import MAX_OPEN_BYTES, MAX_OPEN_REQUESTS, MAX_REQUEST_BYTES
-from shelfsight.serving.server.admission import Admission
-from shelfsight.serving.server.refusal import Refusal
+from shelfsight.serving.limits import MAX_OPEN_REQUESTS, MAX_REQUEST_BYTES
 
 pytestmark = pytest.mark.xdist_group("tiny_server")
 
@@ -176,14 +174,6 @@ def test_overload_is_refused_at_once_and_passes(server, tiny_model, tmp_path):
     assert codes.count(StatusCode.OK) == MAX_OPEN_REQUESTS
     assert codes.count(StatusCode.RESOURCE_EXHAUSTED) == 5
     assert answering_version(server, "crowded") == 1
-
-
-def test_open_bytes_are_bounded_too():
-    admission = Admission()
-    with admission.turn(MAX_OPEN_BYTES - 1), pytest.raises(Refusal), admission.turn(2):
-        pass
-    with admission.turn(MAX_OPEN_BYTES):
-        pass
 
 
 def test_requests_past_the_limits_are_refused(tiny_server):

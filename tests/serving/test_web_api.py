@@ -9,9 +9,13 @@ import pytest
 import requests
 from command_support import shelfsight
 from PIL import Image
-from serving_support import DEADLINE, FOUND, photo, running, wait_until
+from serving_support import DEADLINE, FOUND, photo, push, running, serving, wait_until
 
-from shelfsight.serving.limits import MAX_PHOTO_BYTES
+from shelfsight.serving.client import Client
+from shelfsight.serving.limits import MAX_UPLOAD_BYTES
+from shelfsight.serving.web.app import create_app
+from shelfsight.serving.web.audience import Audience
+from shelfsight.storage.workdir import Workdir
 
 pytestmark = pytest.mark.xdist_group("tiny_server")
 
@@ -50,8 +54,8 @@ def test_a_threshold_an_upright_preview_and_the_report(web):
         (lambda: b"", {}, 400, "empty"),
         (lambda: photo("JPEG")[:-300], {}, 400, "damaged"),
         (lambda: None, {}, 400, "field 'image'"),
-        (lambda: bytes(MAX_PHOTO_BYTES + 1), {}, 413, "40 MB"),
-        (lambda: bytes(2 * MAX_PHOTO_BYTES), {}, 413, "40 MB"),
+        (lambda: bytes(MAX_UPLOAD_BYTES + 1), {}, 413, "40 MB"),
+        (lambda: bytes(2 * MAX_UPLOAD_BYTES), {}, 413, "40 MB"),
         (too_many_pixels, {}, 413, "100 megapixels"),
         (photo, {"threshold": "nan"}, 400, "from 0 to 1"),
         (photo, {"threshold": "0,5"}, 400, "from 0 to 1"),
@@ -88,8 +92,58 @@ def test_the_largest_photo_is_answered_and_never_touches_the_disk(web):
     if not hasattr(process, "io_counters"):
         pytest.skip("This system does not count a process's writes")
     written = process.io_counters().write_chars  # Sockets don't count, and unnamed files do.
-    assert detect(web, photo().ljust(MAX_PHOTO_BYTES, b"x")).json()["version"] == 7
-    assert process.io_counters().write_chars - written < MAX_PHOTO_BYTES / 10
+    assert detect(web, photo().ljust(MAX_UPLOAD_BYTES, b"x")).json()["version"] == 7
+    assert process.io_counters().write_chars - written < MAX_UPLOAD_BYTES / 10
+
+
+def test_it_waits_for_the_first_model(tiny_model, tmp_path):
+    (tmp_path / "work/models").mkdir(parents=True)
+    with (
+        serving(tmp_path / "work") as server,
+        running("web", "--server", server.grpc, "--port", 0, cwd=tmp_path) as web,
+    ):
+        response = detect(web, photo())
+        assert (response.status_code, "no model yet" in response.json()["error"]) == (502, True)
+        push(tiny_model, tmp_path / "work", "late", 1)
+        wait_until(lambda: detect(web, photo()).json().get("model") == "late")
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "shop.example"},
+        {"Host": "localhost.shop.example:8000"},
+        {"X-Forwarded-For": "192.0.2.1"},
+        {"Forwarded": "for=192.0.2.1"},
+        {"X-Real-IP": "192.0.2.1"},
+    ],
+    ids=str,
+)
+def test_reports_are_closed_to_proxies_and_to_other_host_names(web, headers):
+    assert requests.get(f"{web.url}/report/7", headers=headers).status_code == 403
+    answer = requests.post(
+        f"{web.url}/api/detect?preview=1", files={"image": photo()}, headers=headers
+    )
+    assert (answer.json()["version"], answer.json()["report"]) == (7, None)
+
+
+@pytest.mark.parametrize(
+    ("reports", "address", "host", "protocol", "status"),
+    [
+        ("local", "::1", "[::1]:8000", "HTTP/1.1", 200),
+        ("local", "127.0.0.1", "127.0.0.1:8000", "HTTP/1.0", 403),
+        ("local", "0.0.0.0", "localhost", "HTTP/1.1", 403),
+        ("everyone", "0.0.0.0", "shop.example", "HTTP/1.0", 200),
+        ("nobody", "127.0.0.1", "localhost", "HTTP/1.1", 403),
+    ],
+)
+def test_who_sees_reports(tiny_server, tiny_workdir, reports, address, host, protocol, status):
+    with Client(tiny_server.grpc, "tiny") as client:
+        app = create_app(lambda: client, Workdir(tiny_workdir), Audience(reports).on(address))
+        response = app.test_client().get(
+            "/report/7", headers={"Host": host}, environ_overrides={"SERVER_PROTOCOL": protocol}
+        )
+    assert (response.status_code, "Tiny report" in response.text) == (status, status == 200)
 
 
 def test_an_unknown_model_a_taken_port_and_sigterm(tiny_server):

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from serving_support import DEADLINE, MARKUP, RED_BOX, photo
 
-from shelfsight.serving.limits import MAX_PHOTO_BYTES
+from shelfsight.serving.limits import MAX_UPLOAD_BYTES
 
 pytestmark = [
     pytest.mark.xdist_group("tiny_server"),
@@ -123,7 +123,7 @@ def test_drop_and_paste_even_what_the_browser_cannot_show(visit, event):
 
 def test_errors_replace_the_last_result(visit, tmp_path):
     page = visit()
-    (tmp_path / "large.jpg").write_bytes(bytes(MAX_PHOTO_BYTES + 1))
+    (tmp_path / "large.jpg").write_bytes(bytes(MAX_UPLOAD_BYTES + 1))
     for bad, message in [(file(b"text"), "not an image"), (tmp_path / "large.jpg", "than 40 MB")]:
         page.set_input_files("#file", file(photo()))
         expect(page.locator("#result")).to_be_visible()

@@ -129,21 +129,24 @@ def test_refuses_what_is_no_whole_jpeg_or_png(content):
 
 
 DECODE_A_STRIP = """
-import io, pathlib, re
+import io, pathlib, re, sys
 from PIL import Image
 from shelfsight.transforms.decoding import decode_and_resize
-strip, file = Image.new("RGB", (900_000, 1), "red"), io.BytesIO()
-strip.paste("blue", (450_000, 0, 900_000, 1))
-strip.save(file, "PNG")
-pixels = decode_and_resize(file.getvalue(), 320, "bilinear").numpy()
+width, height = map(int, sys.argv[1:])
+strip, file = Image.new("RGB", (width, height), "red"), io.BytesIO()
+strip.paste("blue", (width // 2, 0, width, height))
+strip.save(file, "PNG", compress_level=1)
+del strip
+pixels = decode_and_resize(file.getvalue(), 1024, "bilinear").numpy()
 print(pixels[-1, 0].tolist(), pixels[0, -1].tolist())
 print(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_a_flat_strip_keeps_its_sides_and_takes_no_gigabytes():
-    printed = subprocess.check_output([sys.executable, "-c", DECODE_A_STRIP], text=True)
+@pytest.mark.parametrize("size", [("900000", "1"), ("50000", "500")])
+def test_a_flat_strip_keeps_its_sides_and_takes_no_gigabytes(size):
+    printed = subprocess.check_output([sys.executable, "-c", DECODE_A_STRIP, *size], text=True)
     corners, peak_kilobytes = printed.splitlines()
     assert corners == "[255, 0, 0] [0, 0, 255]"
     assert int(peak_kilobytes) < 1_500_000

@@ -1,0 +1,22 @@
+"""Gives freed memory back. glibc keeps it for the thread that used it, which adds up to gigabytes."""
+
+import ctypes
+
+RELEASE_AFTER_BYTES = 200 << 20
+
+_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # Only glibc has it, and needs it.
+_freed = 0
+
+
+def note_freed(size: int) -> None:
+    """Releases now and then, since that takes milliseconds. A count lost to a race only delays it."""
+    global _freed
+    _freed += size
+    if _freed > RELEASE_AFTER_BYTES:
+        _freed = 0
+        release_freed_memory()
+
+
+def release_freed_memory() -> None:
+    if _malloc_trim:
+        _malloc_trim(0)
