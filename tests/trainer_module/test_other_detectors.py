@@ -44,7 +44,8 @@ def test_it_learns_in_every_layer_that_may(job):
     start, end = arrays_of(starting_detector(job)[0]), read_source(job.model_dir)[1].arrays
     assert start.keys() == end.keys()
     same = [name for name in start if np.array_equal(start[name], end[name])]
-    assert all(name.startswith(("conv_stem", "blocks", "proposals.stride32")) for name in same)
+    too_large = ("proposals.stride16.offsets", "proposals.stride32.offsets")  # For these images.
+    assert [name for name in same if not name.startswith(("conv_stem", "blocks", *too_large))] == []
     if job.options.module_file:
         parts = {name.rpartition(".")[2] for name in start}
         assert parts == {"kernel", "bias", "gamma", "beta", "moving_mean", "moving_variance"}

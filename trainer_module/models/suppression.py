@@ -14,7 +14,7 @@ _SAME_CLASS_IOU = 0.45
 # The thousands of boxes below this have little weight, and take longer than all else.
 _MIN_SCORE_TO_VOTE = 0.1
 _SAME_OBJECT_IOU = 0.6  # Two real objects, even one upon the other, hardly ever overlap so much.
-_SECOND_GUESS_CEILING = 0.2  # Below the usual thresholds. A lower one costs mAP.
+_SECOND_GUESS_CEILING = 0.3  # Below the usual thresholds. A lower one costs mAP.
 
 
 class Detections(NamedTuple):
@@ -31,35 +31,40 @@ def suppress(
     """A batch's detections. Of those that reach `threshold`, no two show the same object."""
 
     def of_one(image: tuple[tf.Tensor, tf.Tensor]) -> Detections:
-        found = _demote_second_guesses(_within_classes(*image, voting_iou), threshold)
-        return Detections(*map(_padded, found))
+        boxes, scores = tf.clip_by_value(image[0], 0.0, 1.0), image[1]
+        found = _within_classes(boxes, scores)
+        if voting_iou is not None:
+            found = found._replace(boxes=_voted(found, boxes, scores, voting_iou))
+        return Detections(*map(_padded, _demote_second_guesses(found, threshold)))
 
     types = Detections(tf.float32, tf.float32, tf.int32)
     return tf.map_fn(of_one, tuple(candidates), fn_output_signature=types)
 
 
-def _within_classes(boxes: tf.Tensor, scores: tf.Tensor, voting_iou: float | None) -> Detections:
-    """Non-maximum suppression within each class, of boxes `[A, 4]` with scores `[A, classes]`.
-
-    With `voting_iou`, a kept box becomes the weighted mean of those of any class that overlap it
-    that much.
-    """
+def _within_classes(boxes: tf.Tensor, scores: tf.Tensor) -> Detections:
+    """Non-maximum suppression within each class, of boxes `[A, 4]` with scores `[A, classes]`."""
     places = tf.cast(tf.where(scores > _MIN_SCORE), tf.int32)
     scores = tf.gather_nd(scores, places)
     scores, best = tf.math.top_k(scores, tf.minimum(tf.size(scores), _MAX_CANDIDATES))
     rows, classes = tf.unstack(tf.gather(places, best), 2, axis=1)
-    boxes = tf.clip_by_value(tf.gather(boxes, rows), 0.0, 1.0)
+    boxes = tf.gather(boxes, rows)
     # Moving each class to a region of its own lets one pass serve all.
     apart = boxes + 2 * tf.cast(classes, tf.float32)[:, None]
     kept = tf.image.non_max_suppression(apart, scores, MAX_DETECTIONS, _SAME_CLASS_IOU)
-    found = tf.gather(boxes, kept)
-    if voting_iou is not None:
-        voters = tf.math.count_nonzero(scores > _MIN_SCORE_TO_VOTE, dtype=tf.int32)  # The first.
-        agrees = iou(found[:, None], boxes[:voters]) >= voting_iou
-        votes = tf.cast(agrees, tf.float32) * tf.square(scores[:voters])
-        total = tf.reduce_sum(votes, axis=1, keepdims=True)
-        found = tf.where(total > 0, tf.minimum(votes @ boxes[:voters] / total, 1.0), found)
-    return Detections(found, tf.gather(scores, kept), tf.gather(classes, kept) + 1)
+    return Detections(*(tf.gather(x, kept) for x in (boxes, scores, classes + 1)))
+
+
+def _voted(found: Detections, boxes: tf.Tensor, scores: tf.Tensor, voting_iou: float) -> tf.Tensor:
+    """Each sure box as the weighted mean of the candidates of any class that overlap it enough."""
+    sure = tf.math.count_nonzero(found.scores > _MIN_SCORE_TO_VOTE, dtype=tf.int32)  # The first.
+    kept, weights = found.boxes[:sure], tf.reduce_sum(scores, axis=1)
+    count = tf.math.count_nonzero(weights > _MIN_SCORE_TO_VOTE, dtype=tf.int32)
+    weights, voters = tf.math.top_k(weights, tf.minimum(count, _MAX_CANDIDATES))
+    boxes = tf.gather(boxes, voters)
+    votes = tf.cast(iou(kept[:, None], boxes) >= voting_iou, tf.float32) * tf.square(weights)
+    total = tf.reduce_sum(votes, axis=1, keepdims=True)
+    voted = tf.where(total > 0, tf.minimum(votes @ boxes / total, 1.0), kept)
+    return tf.concat([voted, found.boxes[sure:]], axis=0)
 
 
 def _demote_second_guesses(found: Detections, threshold: tf.Tensor | float) -> Detections:
@@ -68,10 +73,9 @@ def _demote_second_guesses(found: Detections, threshold: tf.Tensor | float) -> D
     boxes, scores, labels = found
     first = tf.image.non_max_suppression(boxes, scores, MAX_DETECTIONS, _SAME_OBJECT_IOU)
     is_first = tf.scatter_nd(first[:, None], tf.ones_like(first), tf.shape(scores)) > 0
-    ceiling = tf.minimum(threshold, _SECOND_GUESS_CEILING)
     # This keeps their order, and leaves low scores almost as they are.
-    squeezed = ceiling * scores / tf.sqrt(ceiling**2 + scores**2)
-    scores = tf.where(is_first, scores, squeezed)
+    squeezed = scores / tf.sqrt(1 + tf.square(scores / _SECOND_GUESS_CEILING))
+    scores = tf.where(is_first, scores, tf.minimum(squeezed, 0.999 * threshold))
     count = tf.math.count_nonzero(scores > _MIN_SCORE, dtype=tf.int32)
     scores, order = tf.math.top_k(scores, count)
     return Detections(tf.gather(boxes, order), scores, tf.gather(labels, order))

@@ -33,7 +33,7 @@ def test_at_any_threshold_a_sleeve_has_one_name_and_the_watch_on_it_another(thre
 def test_second_guesses_stay_below_in_their_order_so_that_map_counts_them():
     _, scores, labels = detections([SLEEVE], [[0.3, 0.5, 0.02, 0.15]])
     assert labels[:5].tolist() == [2, 1, 4, 3, 0]
-    assert scores[1] < 0.2 and scores[3] == pytest.approx(0.02, rel=0.01)
+    assert scores[1] < 0.25 and scores[3] == pytest.approx(0.02, rel=0.01)
 
 
 def test_voting_weighs_boxes_of_any_class_by_squared_score():

@@ -79,7 +79,9 @@ class QualityHead(keras.layers.Layer):
 
     def candidates(self, features: Features) -> Candidates:
         boxes, logits = self(features)
-        return Candidates(boxes, tf.sigmoid(logits[..., :1]) * tf.nn.softmax(logits[..., 1:]))
+        # The power of 3/4 ranks a good box of a doubtful class higher, which raises mAP.
+        root = tf.sqrt(tf.nn.softmax(logits[..., 1:]))
+        return Candidates(boxes, tf.sigmoid(logits[..., :1]) * root * tf.sqrt(root))
 
 
 def quality_losses(
