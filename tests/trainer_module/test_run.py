@@ -13,6 +13,7 @@ from tensorflow import make_ndarray
 from training_support import trainer_arguments, write_records
 
 from shelfsight.data.annotation import Dataset, LabelledImage, LabelledObject
+from shelfsight.storage.version import starting_point
 from shelfsight.support.environment import REQUIRED_GPUS
 from shelfsight.support.errors import ShelfsightError
 from shelfsight.trainer_module import worker
@@ -65,6 +66,9 @@ def test_after_kill_9_it_resumes_to_the_model_of_an_unbroken_run(training, tmp_p
     options = unbroken.options.model_dump() | {"checkpoint_seconds": 0.2}
     arguments = trainer_arguments(training, tmp_path, **options)
     job = describe_job(arguments)
+    photos = starting_point(job.checkpoint_dir).training_photos_file
+    photos.parent.mkdir(parents=True)
+    photos.write_bytes(b"\0photos\0")
     job.log_dir.mkdir()
     job.file.write_text(job.model_dump_json())
     with subprocess.Popen([sys.executable, "-c", PARENT, job.file]) as parent:
@@ -82,7 +86,9 @@ def test_after_kill_9_it_resumes_to_the_model_of_an_unbroken_run(training, tmp_p
     assert caplog.messages[1].startswith("Resuming from the checkpoint of step")
     assert caplog.records[2].progress["step"] > 20
     assert caplog.records[-1].progress["step"] == job.steps
-    assert len(list(job.checkpoint_dir.iterdir())) == 5
+    start, *kept = sorted(job.checkpoint_dir.iterdir())
+    assert (start.name, len(kept)) == ("start", 5)
+    assert TrainedWeights.load(kept[0]).training_photos == photos.read_bytes()
     resumed, expected = (
         TrainedWeights.load(j.model_dir / "assets.extra/weights.npz") for j in (job, unbroken)
     )

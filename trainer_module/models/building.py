@@ -1,19 +1,15 @@
 """Makes a detector, and reads and sets its weights by name."""
 
-import importlib.util
 import pkgutil
 import random
-import sys
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
-from types import ModuleType
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from shelfsight.support.errors import InputError
+from shelfsight.support.user_code import load_module
 from shelfsight.trainer_module.models.detector import Detector, LabelledBoxes
 from shelfsight.trainer_module.models.presets import DETECTORS
 from shelfsight.trainer_module.models.trained import Arrays
@@ -23,7 +19,7 @@ from shelfsight.trainer_module.options import TrainingOptions
 def own_detector(options: TrainingOptions) -> Callable[[int, int], Detector] | None:
     """The `detector` of the user's module file, if there is one."""
     name = options.detector_name
-    found = getattr(_module(options.module_file), name, None) if options.module_file else None
+    found = getattr(load_module(options.module_file), name, None) if options.module_file else None
     if found is None and name != "detector":
         raise InputError(f"--detector-name: --module-file must name a file that defines {name}")
     return found
@@ -68,16 +64,6 @@ def assign(detector: Detector, arrays: Arrays) -> list[str]:
         else:
             left.append(name)
     return left
-
-
-@cache
-def _module(file: Path) -> ModuleType:
-    spec = importlib.util.spec_from_loader("shelfsight_module_file", None)
-    assert spec
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    module.__file__ = str(file)
-    exec(compile(file.read_bytes(), str(file), "exec"), vars(module))  # It may lie in a bucket.
-    return module
 
 
 def _build_layers(detector: Detector, class_count: int, side: int) -> None:

@@ -21,10 +21,13 @@ class TrainedWeights:
     arrays: Arrays
     options: dict[str, Any] = field(default_factory=dict)  # Those that fine-tuning inherits.
     own_detector: bool = False  # Whether a module file's detector took the place of the model's.
+    training_photos: bytes = b""  # So that a copied checkpoint still knows what it has seen.
 
     def save(self, file: Path, **more: Any) -> None:
         named: dict[str, Any] = {f"weights/{name}": array for name, array in self.arrays.items()}
         named |= {"options": json.dumps(self.options), "own_detector": self.own_detector}
+        if self.training_photos:
+            named["training_photos"] = np.frombuffer(self.training_photos, np.uint8)
         with file.open("wb") as stream:
             np.savez(stream, model=self.model, classes=self.classes, **named, **more)
 
@@ -38,6 +41,7 @@ class TrainedWeights:
                 {name.removeprefix("weights/"): stored[name] for name in names},
                 json.loads(str(stored.get("options", "{}"))),
                 bool(stored.get("own_detector")),
+                bytes(stored.get("training_photos", b"")),
             )
 
     def for_classes(self, classes: list[str], fresh: Arrays) -> Arrays:

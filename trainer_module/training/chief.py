@@ -5,6 +5,7 @@ import time
 
 import tensorflow as tf
 
+from shelfsight.storage.version import starting_point
 from shelfsight.trainer_module.export.saved_model import export_model
 from shelfsight.trainer_module.launch.job import Job
 from shelfsight.trainer_module.launch.messages import Progress
@@ -65,6 +66,7 @@ class Chief:
 
     def _weights(self) -> TrainedWeights:
         options = self._job.options
+        photos = starting_point(self._job.checkpoint_dir).training_photos_file
         self._learner.assign_average()
         return TrainedWeights(
             options.model,
@@ -72,6 +74,7 @@ class Chief:
             arrays_of(self._learner.detector),
             options.model_dump(include=INHERITED),
             own_detector(options) is not None,
+            photos.read_bytes() if photos.exists() else b"",
         )
 
     def _report(self, step: int, rate: float, now: float) -> None:
