@@ -30,9 +30,9 @@ def _named_lock(name: str, patience: int) -> Iterator[None]:
     import pymysql
 
     login = mysql.login()
-    del login["database"]  # ML Metadata may not have created it yet.
+    server: dict = {**login, "database": None}  # ML Metadata may not have created it yet.
     try:
-        connection = pymysql.connect(**login, init_command=f"SET wait_timeout = {_A_YEAR}")
+        connection = pymysql.connect(**server, init_command=f"SET wait_timeout = {_A_YEAR}")
     except pymysql.MySQLError as error:
         raise ShelfsightError(f"MySQL at {login['host']} can't be opened: {error}") from None
     with connection, connection.cursor() as cursor:

@@ -1,7 +1,7 @@
 """The MySQL that the environment names: for ML Metadata, and for the locks of a bucket."""
 
 import os
-from typing import Any
+from typing import TypedDict
 from urllib.parse import unquote, urlsplit
 
 from shelfsight.support.errors import InputError
@@ -10,11 +10,19 @@ URL_VARIABLE = "SHELFSIGHT_METADATA_URL"
 PASSWORD_VARIABLE = "SHELFSIGHT_METADATA_PASSWORD"
 
 
+class Login(TypedDict):
+    host: str
+    port: int
+    database: str
+    user: str
+    password: str
+
+
 def is_configured() -> bool:
     return bool(os.environ.get(URL_VARIABLE))
 
 
-def login() -> dict[str, Any]:
+def login() -> Login:
     if not is_configured():
         raise InputError(f"A work folder in a bucket needs its MySQL. Set {URL_VARIABLE}.")
     # No message repeats the URL, in case it holds a password.
