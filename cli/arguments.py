@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
@@ -78,4 +78,6 @@ def show(result: Result, as_json: bool, print_text: Callable[[Result], None]) ->
 
 def _plain(record: Any) -> Any:
     """Not Pydantic's own JSON for all: a path may hold bytes that are no text."""
-    return vars(record) if is_dataclass(record) else record.model_dump(mode="json")
+    if is_dataclass(record):
+        return {field.name: getattr(record, field.name) for field in fields(record)}
+    return record.model_dump(mode="json")

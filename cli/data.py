@@ -30,7 +30,7 @@ def check(
 
     findings = check_folder(data, report, input_size)
     show(findings, as_json, print_findings)
-    if any(problem["severity"] == "error" for problem in findings["problems"]):
+    if findings.has_errors:
         raise typer.Exit(InputError.exit_status)
 
 

@@ -12,7 +12,8 @@ from tfx.proto import example_gen_pb2
 from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
-from shelfsight.components.record_writer import SPLITS, write_records
+from shelfsight.components.record_writer import write_records
+from shelfsight.data.annotation import SPLITS
 from shelfsight.data.manifest import read_manifest
 from shelfsight.storage.paths import place
 

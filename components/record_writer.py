@@ -13,12 +13,11 @@ import tensorflow as tf
 from apache_beam.io.filesystems import FileSystems
 
 from shelfsight.data import record_keys as keys
-from shelfsight.data.annotation import Dataset, LabelledImage, Split
+from shelfsight.data.annotation import SPLITS, Dataset, LabelledImage
 from shelfsight.data.images import to_model_input
 from shelfsight.data.manifest import manifest_files
 from shelfsight.support.errors import InputError, ShelfsightError
 
-SPLITS: tuple[Split, ...] = ("train", "eval")
 IMAGES_PER_SHARD = 256
 PIXELS_PER_SHARD = 400_000_000  # About 100 MB of photos.
 

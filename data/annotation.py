@@ -11,6 +11,7 @@ Box = tuple[float, float, float, float]
 """xmin, ymin, xmax, ymax in pixels of the upright image."""
 
 Split = Literal["train", "eval"]
+SPLITS: tuple[Split, ...] = ("train", "eval")
 
 
 @dataclass(frozen=True, slots=True)

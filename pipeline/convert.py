@@ -1,11 +1,10 @@
 """`shelfsight convert`: ExampleGen's records and class list, for use without TFX."""
 
 import os
-from dataclasses import asdict
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from shelfsight.data.annotation import Problem
+from shelfsight.data.annotation import SPLITS, Problem, Split
 from shelfsight.data.check.console import print_problems
 from shelfsight.data.manifest import CLASSES_FILE, MANIFEST_FILE
 from shelfsight.data.outputs import clear_own_files, require_outside
@@ -17,7 +16,17 @@ _LOG = "convert.log"
 _OWN_FILES = rf"{CLASSES_FILE}|{MANIFEST_FILE}|\w+\.unfinished|Split-\w+/\w+-\d+-of-\d+\.tfrecord"
 
 
-def convert_folder(data: Path, folder: Path, skip_invalid: bool) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Conversion:
+    folder: str
+    classes: list[str]
+    images: dict[Split, int]
+    records: list[str]
+    skipped_files: list[str]
+    problems: tuple[Problem, ...]
+
+
+def convert_folder(data: Path, folder: Path, skip_invalid: bool) -> Conversion:
     """The records are not compressed, since TF-Slim and tf.data expect that by default."""
     require_outside(folder, data)
     dataset = read_dataset(data, show_progress=True)
@@ -27,24 +36,24 @@ def convert_folder(data: Path, folder: Path, skip_invalid: bool) -> dict[str, An
         import apache_beam as beam
 
         from shelfsight.components.beam_setup import use_local_runner
-        from shelfsight.components.record_writer import SPLITS, write_records
+        from shelfsight.components.record_writer import write_records
 
         use_local_runner()
         shards = write_records(dataset, str(folder.resolve()), beam.Pipeline(argv=[]), gzip=False)
-    return {
-        "folder": str(folder),
-        "classes": list(dataset.classes),
-        "images": {split: sum(i.split == split for i in dataset.images) for split in SPLITS},
-        "records": [str(folder / os.path.relpath(s.path, folder.resolve())) for s in shards],
-        "skipped_files": dataset.skipped_files,
-        "problems": [asdict(problem) for problem in dataset.problems],
-    }
+    return Conversion(
+        folder=str(folder),
+        classes=list(dataset.classes),
+        images={split: len(dataset.only(split).images) for split in SPLITS},
+        records=[str(folder / os.path.relpath(shard.path, folder.resolve())) for shard in shards],
+        skipped_files=dataset.skipped_files,
+        problems=dataset.problems,
+    )
 
 
-def print_conversion(result: dict[str, Any]) -> None:
-    print_problems([Problem(**problem) for problem in result["problems"]], err)
-    folder, images = Path(printable(result["folder"])), result["images"]
+def print_conversion(result: Conversion) -> None:
+    print_problems(result.problems, err)
+    folder, images = Path(printable(result.folder)), result.images
     out.print(f"Wrote {images['train']:,} training and {images['eval']:,} eval records to {folder}")
     out.print(f"Label n is line n of {folder / CLASSES_FILE}")
-    if result["skipped_files"]:
-        out.print(f"Files skipped for their errors: {len(result['skipped_files']):,}")
+    if result.skipped_files:
+        out.print(f"Files skipped for their errors: {len(result.skipped_files):,}")

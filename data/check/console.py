@@ -1,33 +1,32 @@
 """Prints a folder's findings."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from shelfsight.data.annotation import Problem
+from shelfsight.data.check.findings import FolderCheck
 from shelfsight.data.problems import WHOLE_FOLDER, group_by_cause
 from shelfsight.support.terminal import out, printable
 
 _FILES_PER_WARNING = 5
 
 
-def print_findings(findings: dict[str, Any]) -> None:
-    if findings["images"]:
+def print_findings(findings: FolderCheck) -> None:
+    if findings.images:
         out.print(_counts(findings), soft_wrap=False)
-        decider = "each image's content hash" if findings["split_by_hash"] else "the folder's own"
+        decider = "each image's content hash" if findings.split_by_hash else "the folder's own"
         out.print(f"Split: {decider}.\n")
-    problems = [Problem(**problem) for problem in findings["problems"]]
-    print_problems(problems, out)
-    if findings["report"]:
-        out.print(f"Report: {printable(findings['report'])}")
-    if any(problem.severity == "error" for problem in problems):
+    print_problems(findings.problems, out)
+    if findings.report:
+        out.print(f"Report: {printable(findings.report)}")
+    if findings.has_errors:
         out.print("Fix the errors, or go on without those files with --skip-invalid.")
-    elif findings["trainable"]:
+    elif findings.trainable:
         out.print("Ready for `shelfsight run`.")
-    if not findings["trainable"]:
+    if not findings.trainable:
         out.print("`shelfsight run` refuses this folder as it is.")
 
 
@@ -50,8 +49,8 @@ def print_problems(problems: Iterable[Problem], console: Console) -> None:
         console.print()
 
 
-def _counts(findings: dict[str, Any]) -> Table:
-    train, scored = findings["splits"]["train"], findings["splits"]["eval"]
+def _counts(findings: FolderCheck) -> Table:
+    train, scored = findings.splits["train"], findings.splits["eval"]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     table.add_column("Class", overflow="fold")
     for title in ("Train", "Eval", "All"):
@@ -62,11 +61,11 @@ def _counts(findings: dict[str, Any]) -> Table:
             printable(label), *(f"{n:,}" for n in (in_train, in_eval, in_train + in_eval))
         )
 
-    for name in findings["classes"]:
-        add(name, train["classes"][name], scored["classes"][name])
+    for name in findings.classes:
+        add(name, train.classes[name], scored.classes[name])
     table.add_row()
-    add("Boxes", sum(train["classes"].values()), sum(scored["classes"].values()))
-    add("Images", train["images"], scored["images"])
-    if train["backgrounds"] or scored["backgrounds"]:
-        add("  with no object", train["backgrounds"], scored["backgrounds"])
+    add("Boxes", sum(train.classes.values()), sum(scored.classes.values()))
+    add("Images", train.images, scored.images)
+    if train.backgrounds or scored.backgrounds:
+        add("  with no object", train.backgrounds, scored.backgrounds)
     return table

@@ -1,18 +1,55 @@
 """A folder's findings as plain values, which the terminal, the JSON and the page all show."""
 
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from shelfsight.data.annotation import Dataset
+from shelfsight.data.annotation import SPLITS, Box, Dataset, LabelledImage, Problem, Split
 from shelfsight.data.outputs import require_outside
 from shelfsight.data.reading import read_dataset
 from shelfsight.data.reading.requirements import obstacles
 from shelfsight.support.errors import InputError
 
 
-def check_folder(data: Path, report: Path | None, input_size: int) -> dict[str, Any]:
+@dataclass(frozen=True)
+class SplitCounts:
+    images: int
+    backgrounds: int  # Images with no object.
+    classes: dict[str, int]  # Boxes.
+
+
+@dataclass(frozen=True)
+class ListedObject:
+    name: str
+    box: Box
+    difficult: bool
+
+
+@dataclass(frozen=True)
+class ListedImage:
+    file: str
+    split: Split
+    width: int
+    height: int
+    objects: list[ListedObject]
+
+
+@dataclass(frozen=True)
+class FolderCheck:
+    classes: dict[str, int]
+    splits: dict[Split, SplitCounts]
+    split_by_hash: bool
+    trainable: bool
+    images: list[ListedImage]
+    problems: tuple[Problem, ...]
+    report: str | None
+
+    @property
+    def has_errors(self) -> bool:
+        return any(problem.severity == "error" for problem in self.problems)
+
+
+def check_folder(data: Path, report: Path | None, input_size: int) -> FolderCheck:
     if report:
         require_outside(report, data)
     dataset = read_dataset(data, show_progress=True)
@@ -25,38 +62,25 @@ def check_folder(data: Path, report: Path | None, input_size: int) -> dict[str, 
             report.write_text(page, encoding="utf-8")
         except (NotADirectoryError, FileExistsError, PermissionError) as error:
             raise InputError(f"{report} can't be written: {error.strerror}.") from error
-    return {
-        "classes": dataset.classes,
-        "splits": count_splits(dataset),
-        "split_by_hash": dataset.split_by_hash,
-        "trainable": not any(obstacles(dataset.images)),
-        "images": [
-            {
-                "file": image.file,
-                "split": image.split,
-                "width": image.width,
-                "height": image.height,
-                "objects": [
-                    {"name": item.name, "box": list(item.box), "difficult": item.difficult}
-                    for item in image.objects
-                ],
-            }
-            for image in dataset.images
-        ],
-        "problems": [asdict(problem) for problem in dataset.problems],
-        "report": str(report) if report else None,
-    }
+    return FolderCheck(
+        classes=dataset.classes,
+        splits=count_splits(dataset),
+        split_by_hash=dataset.split_by_hash,
+        trainable=not any(obstacles(dataset.images)),
+        images=list(map(_listed, dataset.images)),
+        problems=dataset.problems,
+        report=str(report) if report else None,
+    )
 
 
-def count_splits(dataset: Dataset) -> dict[str, dict[str, Any]]:
-    """For each split: its images, those with no object, and its boxes by class."""
-    counts = {}
-    for split in ("train", "eval"):
-        images = [image for image in dataset.images if image.split == split]
-        boxes = Counter(item.name for image in images for item in image.objects)
-        counts[split] = {
-            "images": len(images),
-            "backgrounds": sum(not image.objects for image in images),
-            "classes": {name: boxes[name] for name in dataset.classes},
-        }
-    return counts
+def count_splits(dataset: Dataset) -> dict[Split, SplitCounts]:
+    def count(part: Dataset) -> SplitCounts:
+        boxes, backgrounds = Counter(part.classes), sum(not image.objects for image in part.images)
+        return SplitCounts(len(part.images), backgrounds, {n: boxes[n] for n in dataset.classes})
+
+    return {split: count(dataset.only(split)) for split in SPLITS}
+
+
+def _listed(image: LabelledImage) -> ListedImage:
+    objects = [ListedObject(item.name, item.box, item.difficult) for item in image.objects]
+    return ListedImage(image.file, image.split, image.width, image.height, objects)

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
@@ -80,7 +79,7 @@ def _stem(about: Problem | LabelledImage) -> str:
     return Path(about.file).stem
 
 
-def _histogram(sizes: list[float], input_size: int) -> list[dict[str, Any]]:
+def _histogram(sizes: list[float], input_size: int) -> list[dict[str, int]]:
     steps = [step for step in _SIZE_STEPS if step < input_size]
     counts = Counter(bisect_right(steps, size) for size in sizes)
     ranges = enumerate(zip([0, *steps], [*steps, input_size], strict=True))
