@@ -1,3 +1,3 @@
 """Shelfsight: from a folder of labelled photos to an object detector in production."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

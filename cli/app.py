@@ -1,6 +1,5 @@
 """The commands under one name, and how a failure ends."""
 
-import os
 import sys
 import warnings
 from typing import Annotated
@@ -10,7 +9,7 @@ import typer
 from shelfsight import __version__
 from shelfsight.cli import data, history, kubeflow, serving, training
 from shelfsight.cli.arguments import option
-from shelfsight.support.environment import set_tensorflow_defaults
+from shelfsight.support.environment import set_local_defaults
 from shelfsight.support.errors import ShelfsightError
 
 app = typer.Typer(
@@ -36,9 +35,7 @@ def _before_any_command(
         bool, option("Print the release.", "--version", callback=_print_release, is_eager=True)
     ] = False,
 ) -> None:
-    # Google's client libraries would otherwise probe for a cloud metadata server.
-    os.environ.setdefault("NO_GCE_CHECK", "true")
-    set_tensorflow_defaults()
+    set_local_defaults()
     # Pillow warns of odd metadata and of sizes that we judge ourselves, Google of Python's age.
     warnings.filterwarnings("ignore", module=r"(PIL|google)\.")
 

@@ -1,5 +1,6 @@
 """The commands that serve a model and ask it."""
 
+from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +20,13 @@ SERVER = "localhost:8500"
 LOOPBACK = "127.0.0.1"
 
 app = typer.Typer()
+
+
+class Readers(str, Enum):
+    local = "local"
+    everyone = "everyone"
+    nobody = "nobody"
+
 
 Server = Annotated[str, option("The model server's gRPC address.")]
 Host = Annotated[str, option("The address to listen on.")]
@@ -67,9 +75,12 @@ def web(
     server: Server = SERVER,
     host: Host = LOOPBACK,
     port: Port = 8000,
+    reports: Annotated[
+        Readers, option("Who may open the reports, which show photos.")
+    ] = Readers.local,
     workdir: Work = DEFAULT_WORKDIR,
 ) -> None:
     """Start the web app, which the mini program uses too."""
     from shelfsight.serving.web import serve_web
 
-    serve_web(server, name, Workdir(workdir), host, port)
+    serve_web(server, name, Workdir(workdir), host, port, reports.value)

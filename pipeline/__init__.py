@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from shelfsight.support.environment import set_local_defaults
+
 __all__ = ["create_pipeline", "run_pipeline"]
 
 
@@ -9,6 +11,7 @@ def __getattr__(name: str) -> Any:
     """These two import much, and the command line's start must not wait for that."""
     if name not in __all__:
         raise AttributeError(name)
+    set_local_defaults()
     from shelfsight.pipeline import api
 
     return getattr(api, name)

@@ -24,6 +24,12 @@ def set_tensorflow_defaults() -> None:
         os.environ.setdefault(name, value)
 
 
+def set_local_defaults() -> None:
+    """Not for a pod, which logs in through the cloud's metadata server."""
+    os.environ.setdefault("NO_GCE_CHECK", "true")  # Or Google's libraries probe for that server.
+    set_tensorflow_defaults()
+
+
 def load_cusolver() -> None:
     """TensorFlow 2.21 does not look where pip puts cuSOLVER, and then sees no GPU. A library that
     is already loaded is found by its name."""

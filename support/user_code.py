@@ -1,7 +1,6 @@
 """Loads the user's own Python code."""
 
 import importlib
-import importlib.util
 import inspect
 import sys
 import traceback
@@ -16,23 +15,26 @@ from shelfsight.support.errors import InputError
 
 def load_module(file: Path) -> ModuleType:
     """Runs the file once. TFX finds its components again by the module's name."""
+    if file.suffix != ".py":
+        raise InputError(f"{file} is not a .py file.")
     try:
         name = f"shelfsight_module_{code_digest(file)[:12]}"
         if name not in sys.modules:
-            spec = importlib.util.spec_from_file_location(name, file)
-            if not (spec and spec.loader):
-                raise InputError(f"{file} is not a .py file.")
-            sys.modules[name] = module = importlib.util.module_from_spec(spec)
-            try:
-                spec.loader.exec_module(module)
-            except Exception:
-                del sys.modules[name]
-                raise
-    except InputError:
-        raise
+            _run_as(name, file)
     except Exception as error:
         raise InputError(describe_failure(error, file)) from error
     return sys.modules[name]
+
+
+def _run_as(name: str, file: Path) -> None:
+    """Not by importlib, which can't read a bucket and leaves bytecode beside the user's file."""
+    sys.modules[name] = module = ModuleType(name)
+    module.__file__ = str(file)
+    try:
+        exec(compile(file.read_bytes(), str(file), "exec"), vars(module))
+    except Exception:
+        del sys.modules[name]
+        raise
 
 
 def describe_failure(error: Exception, file: Path) -> str:
@@ -49,11 +51,12 @@ def address_of(function: Callable[..., Any]) -> str:
     return f"{function.__module__}:{function.__name__}"
 
 
-def find(address: str) -> Any:
+def find(address: str, as_path: Callable[[str], Path]) -> Any:
     """What `MODULE:NAME` or `FILE.py:NAME` names."""
     source, _, name = address.rpartition(":")
     is_file = source.endswith(".py")
-    return getattr(load_module(Path(source)) if is_file else importlib.import_module(source), name)
+    module = load_module(as_path(source)) if is_file else importlib.import_module(source)
+    return getattr(module, name)
 
 
 def file_of(definition: Any) -> Path:
