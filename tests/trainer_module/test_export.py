@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from PIL import Image
-from serving_support import predict_request
 from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis import prediction_log_pb2
 
@@ -140,7 +139,7 @@ def test_the_embedded_server_answers_from_litert_as_tensorflow_does(
     model, expected = LoadedModel(exported_model), detect(*files)
     assert model.lite_network and "stage_decode" not in model.signatures
     with ThreadPoolExecutor(4) as pool:
-        answers = list(pool.map(model.run, [predict_request("any", files)] * 8))
+        answers = list(pool.map(model.run, [files] * 8))
     for found in answers:
         assert found.keys() == expected.keys()
         assert (found["detection_names"][:, :2] == expected["detection_names"][:, :2]).all()
