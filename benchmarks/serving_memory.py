@@ -57,8 +57,8 @@ def by_grpc(server: Server, *images: bytes, timeout: float = 300) -> str:
 def by_http(url: str, timeout: float = 300, **body: object) -> object:
     try:
         return requests.post(url, timeout=timeout, **body).status_code
-    except requests.Timeout:
-        return "left"
+    except (requests.Timeout, requests.ConnectionError):
+        return "no answer"
 
 
 def stall(url: str, content: bytes) -> str:

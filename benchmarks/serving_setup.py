@@ -14,7 +14,7 @@ from pathlib import Path
 import grpc
 import psutil
 
-from shelfsight.serving import wire
+from shelfsight.serving import wire, wire_pb2
 from shelfsight.storage.workdir import Workdir
 
 
@@ -44,11 +44,11 @@ class Server:
 
 def predict(channel: grpc.Channel, *images: bytes, timeout: float = 120) -> int:
     """Sends the bytes unchecked, and gives the version that answered."""
-    tensor = {"dtype": wire.DT_STRING, "tensor_shape": {"dim": [{"size": len(images)}]}}
-    inputs = [{"key": "image_bytes", "value": {**tensor, "string_val": images}}]
-    request = wire.PredictRequest(model_spec={"name": "model"}, inputs=inputs)
+    tensor = {"dtype": wire_pb2.DT_STRING, "tensor_shape": {"dim": [{"size": len(images)}]}}
+    inputs = {"image_bytes": wire_pb2.Tensor(**tensor, string_val=images)}
+    request = wire_pb2.PredictRequest(model_spec={"name": "model"}, inputs=inputs)
     answer = channel.unary_unary(wire.PREDICT_METHOD)(request.SerializeToString(), timeout=timeout)
-    return wire.PredictResponse.FromString(answer).model_spec.version.value
+    return wire_pb2.PredictResponse.FromString(answer).model_spec.version.value
 
 
 def served_folder(arguments: argparse.Namespace) -> Path:

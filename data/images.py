@@ -35,6 +35,9 @@ _TO_UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")
+# How ICO, ICNS and BLP files start. They hold another file, of whatever size.
+_CONTAINERS = (b"\0\0\1\0", b"icns", b"BLP1")
+_JPEG_END = 0xD9
 _PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 _LOSSLESS_UP_TO_PIXELS = 1_000_000  # A phone photo would be 20 MB as a PNG.
 
@@ -67,9 +70,20 @@ class Preview:
 
 def pixel_count(file: BinaryIO) -> int:
     """From the header, so that the memory for the pixels can be set aside first."""
+    file.seek(0)
+    if file.read(4) in _CONTAINERS:
+        return MAX_PIXELS
     with _as_image_error():
         image = _open(file)
     return image.width * image.height
+
+
+def jpeg_segments(jpeg: bytes) -> Iterator[tuple[int, int]]:
+    """Each segment's marker, and where its length starts. A thumbnail within one is passed over."""
+    at = 2
+    while marker := _JPEG_MARKER.search(jpeg, at):
+        yield marker[0][1], marker.end()
+        at = marker.end() + int.from_bytes(jpeg[marker.end() : marker.end() + 2], "big")
 
 
 def open_upright(content: bytes) -> Image.Image:
@@ -214,10 +228,4 @@ def _tensorflow_reads_alike(image: Image.Image, content: bytes) -> bool:
 
 
 def _has_end(jpeg: bytes) -> bool:
-    """Whether the segments lead to an end marker. That of a thumbnail, within one, is not it."""
-    at = 2
-    while marker := _JPEG_MARKER.search(jpeg, at):
-        if marker[0] == b"\xff\xd9":
-            return True
-        at = marker.end() + int.from_bytes(jpeg[marker.end() : marker.end() + 2], "big")
-    return False
+    return any(marker == _JPEG_END for marker, _ in jpeg_segments(jpeg))

@@ -12,7 +12,7 @@ import grpc
 
 from shelfsight.data.annotation import Detection
 from shelfsight.data.images import EncodedImage, ImageError, open_preview, to_model_input
-from shelfsight.serving import wire
+from shelfsight.serving import wire, wire_pb2
 from shelfsight.serving.image_source import ImageSource, decoding_turn
 from shelfsight.serving.limits import MAX_UPLOAD_BYTES
 from shelfsight.serving.turns import POLL_SECONDS, CallerLeft, IsWanted, always
@@ -97,13 +97,11 @@ class Client:
         return self._read(response, image.width, image.height, threshold)
 
     def _ask(self, content: bytes, is_wanted: IsWanted) -> Any:
-        tensor = {
-            "dtype": wire.DT_STRING,
-            "tensor_shape": {"dim": [{"size": 1}]},
-            "string_val": [content],
-        }
-        request = wire.PredictRequest(
-            model_spec={"name": self.name}, inputs=[{"key": "image_bytes", "value": tensor}]
+        tensor = wire_pb2.Tensor(
+            dtype=wire_pb2.DT_STRING, tensor_shape={"dim": [{"size": 1}]}, string_val=[content]
+        )
+        request = wire_pb2.PredictRequest(
+            model_spec={"name": self.name}, inputs={"image_bytes": tensor}
         )
         try:
             return _predict(self._channel, request, self.timeout, is_wanted)
@@ -111,7 +109,7 @@ class Client:
             raise _explain(error, self.server, self.name) from None
 
     def _read(self, response: Any, width: int, height: int, threshold: float | None) -> Prediction:
-        outputs = {output.key: output.value for output in response.outputs}
+        outputs = dict(response.outputs)  # The map itself would make up a missing output.
         try:
             own_threshold = round(outputs["score_threshold"].float_val[0], 6)
             names = outputs["detection_names"].string_val
@@ -135,7 +133,7 @@ def served_names(server: str, timeout: float = 10.0) -> list[str]:
     """The server's models. Stock TF Serving names none."""
     with _open_channel(server) as channel:
         try:
-            _predict(channel, wire.PredictRequest(), timeout)
+            _predict(channel, wire_pb2.PredictRequest(), timeout)
         except grpc.RpcError as error:
             if error.code() != grpc.StatusCode.INVALID_ARGUMENT:
                 raise _explain(error, server, "") from None
@@ -161,7 +159,7 @@ def _predict(
     try:
         while is_wanted():
             with suppress(grpc.FutureTimeoutError):
-                return wire.PredictResponse.FromString(call.result(POLL_SECONDS))
+                return wire_pb2.PredictResponse.FromString(call.result(POLL_SECONDS))
         raise CallerLeft
     finally:
         call.cancel()

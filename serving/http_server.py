@@ -52,13 +52,13 @@ class HttpServer(httputil.HTTPServerConnectionDelegate):
         self.port = listener.getsockname()[1]
         self.threads = ThreadPoolExecutor(THREADS)
         self.exchanges: set[_Exchange] = set()  # Only the loop's thread uses it.
-        self._finishing = threading.Event()
+        self.finishing = threading.Event()
         self._thread = threading.Thread(target=asyncio.run, args=[self._run(listener)], daemon=True)
         self._thread.start()
 
     def finish(self) -> None:
         """Takes no new connection, and waits for the open requests."""
-        self._finishing.set()
+        self.finishing.set()
         self._thread.join()
 
     async def _run(self, listener: socket) -> None:
@@ -71,7 +71,7 @@ class HttpServer(httputil.HTTPServerConnectionDelegate):
         )
         listener.setblocking(False)
         server.add_socket(listener)
-        while not self._finishing.is_set():
+        while not self.finishing.is_set():
             await self._drop_stalled()
         server.stop()
         deadline = time.monotonic() + SHUTDOWN_SECONDS
@@ -231,5 +231,7 @@ class _Exchange(httputil.HTTPMessageDelegate):
 
     def _write_head(self, response: Response, content: bytes | None = None) -> None:
         code, headers = response.status_code, httputil.HTTPHeaders(dict(response.headers))
+        if self._server.finishing.is_set():
+            headers["Connection"] = "close"  # Or a busy caller keeps the server from ending.
         start_line = httputil.ResponseStartLine("HTTP/1.1", code, HTTPStatus(code).phrase)
         self._connection.write_headers(start_line, headers, content)

@@ -1,4 +1,4 @@
-"""Gives freed memory back. glibc keeps it for the thread that used it, which adds up to gigabytes."""
+"""Gives freed memory back. glibc keeps it for the thread that used it: gigabytes in all."""
 
 import ctypes
 
@@ -9,7 +9,7 @@ _freed = 0
 
 
 def note_freed(size: int) -> None:
-    """Releases now and then, since that takes milliseconds. A count lost to a race only delays it."""
+    """Releases only now and then, as it takes milliseconds. A race merely delays that."""
     global _freed
     _freed += size
     if _freed > RELEASE_AFTER_BYTES:

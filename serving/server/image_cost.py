@@ -3,13 +3,12 @@
 import struct
 from dataclasses import dataclass
 
-import tensorflow as tf
-
+from shelfsight.data.images import jpeg_segments
 from shelfsight.data.limits import MAX_PIXELS
-from shelfsight.serving.limits import MEGABYTE
 from shelfsight.serving.server.refusal import invalid
 
-HEADER_BYTES = MEGABYTE  # TensorFlow copies what it is given.
+JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}  # The markers that give the size.
+MAX_SEGMENTS = 2000
 
 
 @dataclass(frozen=True)
@@ -34,10 +33,10 @@ def _size(content: bytes) -> tuple[int, int]:
         kind, width, height = struct.unpack_from(">4sII", content, 12)
         return (width, height) if kind == b"IHDR" else unknown
     if content.startswith(b"\xff\xd8\xff"):
-        try:
-            with tf.device("CPU"):
-                height, width, _ = tf.image.extract_jpeg_shape(content[:HEADER_BYTES]).numpy()
-        except tf.errors.InvalidArgumentError:
-            return unknown if len(content) > HEADER_BYTES else (0, 0)
-        return int(width), int(height)
+        for count, (marker, at) in enumerate(jpeg_segments(content)):
+            if count == MAX_SEGMENTS:
+                return unknown
+            if marker in JPEG_FRAMES and at + 7 <= len(content):
+                height, width = struct.unpack_from(">HH", content, at + 3)
+                return width, height
     return 0, 0

@@ -19,6 +19,7 @@ from shelfsight.data.images import (
     ImageTooLarge,
     open_preview,
     open_upright,
+    pixel_count,
     to_model_input,
 )
 
@@ -98,6 +99,12 @@ def test_jpeg_2000_has_a_lower_limit():
     claiming = content[:8] + (8_001).to_bytes(4, "big") * 2 + content[16:]
     with pytest.raises(ImageTooLarge, match="64 megapixels.*8001x8001"):
         open_upright(claiming)
+
+
+def test_pixels_are_counted_undecoded_and_an_icon_may_hold_any_number():
+    assert pixel_count(io.BytesIO(png_claiming(3000, 2000))) == 6_000_000
+    assert pixel_count(io.BytesIO(encode(picture(), "HEIF"))) == SIZE[0] * SIZE[1]
+    assert pixel_count(io.BytesIO(encode(picture(), "ICO"))) == 100_000_000
 
 
 def test_our_limit_holds_when_a_program_has_lifted_pillows(monkeypatch):

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
 from scripted_model import photo, write_model
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
@@ -16,7 +17,7 @@ def with_wrong_litert(exported_model, tmp_path):
     """The LiteRT file is that of a network that gives one value throughout."""
     model = shutil.copytree(exported_model, tmp_path / "model")
     file = model / "assets.extra/network.tflite"
-    interpreter = tf.lite.Interpreter(str(file))
+    interpreter = Interpreter(str(file))
     [source], [result] = interpreter.get_input_details(), interpreter.get_output_details()
 
     @tf.function(input_signature=[tf.TensorSpec(source["shape"], tf.float32)], autograph=False)
