@@ -26,7 +26,13 @@ services:
     build:
       context: ..
       dockerfile: kubeflow/Dockerfile
-    command: [web, --host=0.0.0.0, "--server=models:8500", "--name=${MODEL_NAME}", --workdir=/]
+    command:
+      - web
+      - --host=0.0.0.0
+      - --server=models:8500
+      - --name=${MODEL_NAME}
+      - --workdir=/
+      - --reports=${WEB_REPORTS:-nobody}
     ports:
       - ${WEB_HOST:-127.0.0.1}:8000:8000
     volumes:

@@ -33,6 +33,7 @@ def test_both_services_see_the_model_and_listen_on_loopback(compose, tmp_path):
     name, *arguments = web["command"]
     options = typer.main.get_command(app).commands[name].make_context(name, arguments).params
     assert (name, options["server"], options["name"]) == ("web", "models:8500", "products")
+    assert options["reports"] == "nobody"
     for service in (models, web):
         [volume] = service["volumes"]
         assert (volume["source"], volume["read_only"]) == (str(tmp_path / "models"), True)
