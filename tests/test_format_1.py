@@ -70,10 +70,10 @@ def test_its_history_reads_as_it_did(released):
 
 def test_it_is_served_and_rolled_back(released, work):
     photo = next(released.glob("shop/*/*.jpg"))
+    assert ask(work, "rollback") == {"name": "shop", "version": 1, "previous": 2, "withdrawn": [2]}
     with serving(work) as server:
         [answer] = ask(work, "predict", photo, "--server", server.grpc, "--threshold", 0)
-    assert answer["version"] == 2 and answer["detections"]
-    assert ask(work, "rollback")["version"] == 1
+    assert answer["version"] == 1 and answer["detections"]
     scored = ask(work, "evaluate", released / "shop")["metrics"]
     assert scored == pytest.approx(ask(work, "lineage", 1)["metrics"], abs=1e-3)
 
