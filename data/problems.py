@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from shelfsight.data.annotation import Problem
+from shelfsight.support.phrases import listed
 
 WHOLE_FOLDER = "."
 
@@ -24,10 +25,8 @@ class Problems(list[Problem]):
         self.append(Problem(str(file), "error", message))
 
 
-def some(items: Sequence[object], most: int = 3) -> str:
-    """The first few items, such as "a, b, c and 7 more"."""
-    shown = ", ".join(map(str, items[:most]))
-    return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
+def some(items: Sequence[object]) -> str:
+    return listed([str(item) for item in items], most=3)
 
 
 def group_by_cause(problems: Iterable[Problem]) -> dict[tuple[str, str], list[tuple[str, str]]]:

@@ -39,9 +39,8 @@ def reasons(findings: Findings, options: GateOptions) -> list[str]:
 
 
 def lacks_classes(missing: list[str], version: int) -> str:
-    return (
-        f"lacks {counted(len(missing), 'class')} that version {version} serves: {listed(missing)}."
-    )
+    names = listed(missing, most=30)  # The user needs them for --drop-class.
+    return f"lacks {counted(len(missing), 'class')} that version {version} serves: {names}."
 
 
 def how_to_drop(missing: list[str]) -> str:
