@@ -4,6 +4,7 @@ Training has processes of its own because collectives can't be set up once Tenso
 """
 
 import os
+import re
 import sys
 
 from shelfsight.storage.paths import place
@@ -32,8 +33,9 @@ def main(job_file: str) -> None:
 
 
 def _gist(message: str) -> str:
-    """TensorFlow puts the cause last, and Keras puts a layer's arguments after that."""
-    return message.partition("\n\nArguments received by")[0].strip().rpartition("\n")[2]
+    """TensorFlow puts the cause last. Keras prints it in bold, and a layer's arguments below."""
+    plain = re.sub(r"\x1b\[\d+m", "", message).partition("\n\nArguments received by")[0]
+    return plain.strip().rpartition("\n")[2]
 
 
 if __name__ == "__main__":

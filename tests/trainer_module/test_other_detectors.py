@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -14,6 +15,7 @@ from shelfsight.storage.version import NETWORK, ModelVersion
 from shelfsight.support.errors import InputError
 from shelfsight.trainer_module.launch.job import Job
 from shelfsight.trainer_module.models.building import arrays_of, assign, build_detector
+from shelfsight.trainer_module.models.presets import DETECTORS
 from shelfsight.trainer_module.models.trained import read_source
 from shelfsight.trainer_module.options import TrainingOptions
 from shelfsight.trainer_module.run import describe_job, run_fn
@@ -76,6 +78,19 @@ def test_fine_tuning_starts_from_every_weight_and_moves_classes_by_name(job, tmp
     started, slots = arrays_of(detector), [0, *range(len(job.classes), 0, -1)]
     for name, array in read_source(job.model_dir)[1].arrays.items():
         assert np.array_equal(started[name], array[..., slots] if "classes" in name else array)
+
+
+@pytest.mark.parametrize("model", DETECTORS)
+def test_each_stock_detector_has_a_graph_in_a_gpus_precision(model, monkeypatch):
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: ["GPU"])
+    try:
+        detector = build_detector(TrainingOptions(model=model), 2, "mixed_bfloat16")
+    finally:
+        keras.config.set_dtype_policy("float32")
+    assert detector.compute_dtype == "bfloat16"
+    images = tf.TensorSpec([1, *[TrainingOptions(model=model).input_size] * 2, 3])
+    traced = tf.function(detector.candidates, autograph=False).get_concrete_function(images)
+    assert [x.dtype for x in traced.structured_outputs] == [tf.float32, tf.float32]
 
 
 def own_options(folder, code, **more):
