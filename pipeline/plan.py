@@ -4,7 +4,6 @@ import hashlib
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from shelfsight.data.annotation import Dataset
 from shelfsight.data.manifest import MANIFEST_FILE, manifest_files
@@ -24,14 +23,14 @@ from shelfsight.storage.paths import place
 from shelfsight.storage.version import starting_point
 from shelfsight.support.errors import InputError
 from shelfsight.support.logs import command_log
-from shelfsight.trainer_module.config import trainer_config
+from shelfsight.trainer_module.config import TrainerConfig, trainer_config
 
 
 @dataclass(frozen=True)
 class RunPlan:
     config: RunConfig
     dataset: Dataset
-    training: dict[str, Any] = field(default_factory=dict)  # The Trainer's `custom_config`.
+    training: TrainerConfig = field(default_factory=TrainerConfig)
     recipe: str = ""
     extension: Extension = Extension()
     manifest: bytes = b""

@@ -5,11 +5,10 @@ It outlives the cache, so a model that is trained again after a prune is still k
 
 import hashlib
 import json
-from typing import Any
 
 from shelfsight.data.annotation import Dataset
 from shelfsight.support.digests import source_digest
-from shelfsight.trainer_module.config import transform_config, what_shapes_the_model
+from shelfsight.trainer_module.config import TrainerConfig, transform_config, what_shapes_the_model
 from shelfsight.trainer_module.options import TrainingOptions
 
 RECORD_SOURCES = (
@@ -18,8 +17,7 @@ RECORD_SOURCES = (
 )
 
 
-def recipe_of(dataset: Dataset, options: TrainingOptions, training: dict[str, Any]) -> str:
-    """`training` is the Trainer's config."""
+def recipe_of(dataset: Dataset, options: TrainingOptions, training: TrainerConfig) -> str:
     parts = [
         *(dataset.digest, source_digest(*RECORD_SOURCES), transform_config(options)),
         *(*what_shapes_the_model(training), training["run_fn"].rpartition(":")[2]),

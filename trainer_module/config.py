@@ -3,7 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from shelfsight.data.annotation import Dataset
 from shelfsight.storage.version import ModelVersion
@@ -14,6 +14,25 @@ from shelfsight.trainer_module.models.presets import DETECTORS
 from shelfsight.trainer_module.options import INHERITED, TrainingOptions
 
 _SHARED_CODE = ("transforms", "data/record_keys.py", "data/limits.py")
+
+
+class StartingWeights(TypedDict):
+    source: str
+    file: str
+    sha256: str
+
+
+class TrainerConfig(TypedDict, total=False):
+    """A dictionary, since TFX hands it to `run_fn` as JSON."""
+
+    options: dict[str, Any]
+    weights: StartingWeights
+    code: str
+    module_sha256: str
+    classes: list[str]
+    train_images: int
+    checkpoint_dir: str
+    run_fn: str  # The pipeline adds it.
 
 
 def transform_config(options: TrainingOptions) -> dict[str, Any]:
@@ -44,7 +63,7 @@ def _options_beside(source: Path) -> dict[str, Any]:
 
 def trainer_config(
     options: TrainingOptions, dataset: Dataset, checkpoint_root: Path
-) -> dict[str, Any]:
+) -> TrainerConfig:
     """Checks the options against the data. Finds the starting weights, or downloads them."""
     train_images = len(dataset.only("train").images)
     if problem := options.schedule_problem(options.total_steps(train_images)):
@@ -57,7 +76,7 @@ def trainer_config(
         file, source = options.weights, str(options.weights)
     else:
         file, source = imagenet.fetch(options.model), DETECTORS[options.model].weights.repository
-    config: dict[str, Any] = {
+    config: TrainerConfig = {
         "options": options.model_dump(mode="json"),
         "weights": {"source": source, "file": str(file.absolute()), "sha256": file_digest(file)},
         "code": source_digest("trainer_module", *_SHARED_CODE),
@@ -69,7 +88,8 @@ def trainer_config(
     # So that a run never resumes the checkpoints of other data, options or code.
     key = [*what_shapes_the_model(config), config["classes"], dataset.only("train").digest]
     name = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:16]
-    return config | {"checkpoint_dir": str(checkpoint_root / name)}
+    config["checkpoint_dir"] = str(checkpoint_root / name)
+    return config
 
 
 def _fine_tuned_file(options: TrainingOptions, source: Path) -> Path:
@@ -88,7 +108,7 @@ def _module_digest(file: Path) -> str:
         raise InputError(f"--module-file: {file} can't be read as Python: {error}") from error
 
 
-def what_shapes_the_model(config: dict[str, Any]) -> list[Any]:
+def what_shapes_the_model(config: TrainerConfig) -> list[Any]:
     """The parts of a `trainer_config` that decide the weights. Where files lie is not one."""
     incidental = ("weights", "fine_tune_from", "module_file", "checkpoint_seconds")
     options = {name: value for name, value in config["options"].items() if name not in incidental}

@@ -112,7 +112,7 @@ class Lineage:
     data: DataOrigin
     options: dict[str, JsonValue]
     code: CodeOrigin
-    weights: dict[str, str]  # source, file and sha256.
+    weights: dict[str, str]  # Their source, file and sha256.
     artifacts: dict[str, StoredArtifact]
 
 
