@@ -146,7 +146,9 @@ def cases(server: Server, web_url: str, photo: bytes) -> dict[str, list[Caller]]
         ]
         * 2,
     }
-    return alone | {"All of these at once": [call for calls in alone.values() for call in calls]}
+    # The first would take the places of the images that need more memory.
+    mixed = [caller for callers in list(alone.values())[1:] for caller in callers]
+    return alone | {"All but the first, at once": mixed}
 
 
 def peak_megabytes(process: psutil.Process) -> float:

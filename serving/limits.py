@@ -10,7 +10,7 @@ MAX_IMAGES_PER_REQUEST = 256
 
 # Past any of these, a prediction is refused instead of queued.
 MAX_OPEN_REQUESTS = 64
-MAX_OPEN_BYTES = 200 * MEGABYTE
+MAX_OPEN_BYTES = 180 * MEGABYTE
 MAX_OPEN_PIXELS = 8 * MAX_PIXELS  # Counts a request's largest image, if that is not small.
 SMALL_PIXELS = 16_000_000
 

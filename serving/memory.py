@@ -2,7 +2,7 @@
 
 import ctypes
 
-RELEASE_AFTER_BYTES = 200 << 20
+RELEASE_AFTER_BYTES = 100 << 20
 
 _malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # Only glibc has it, and needs it.
 _freed = 0

@@ -99,7 +99,9 @@ def _predict(service: Service, spec: ModelSpec) -> Response:
             model, _ = service.find(spec)
             images = rest_json.read_input(body, next(iter(model.signature(name).inputs), ""))
             layout = rest_json.as_rows if "instances" in body else rest_json.as_columns
+            # Only the images are kept while the request waits.
             del body
+            request.input_stream.close()
         outputs = service.predict(model, name, images, is_wanted)
         with service.turns.take(10 * sum(values.size for values in outputs.values()), is_wanted):
             return jsonify(layout(outputs))  # A number takes ten pixels' memory on its way to text.

@@ -61,7 +61,7 @@ def test_large_images_are_refused_by_their_pixels_and_shut_out_no_small_one():
 
 def test_open_bytes_are_bounded():
     admission = Admission()
-    with admission.request(199 << 20), pytest.raises(Overloaded), admission.request(2 << 20):
+    with admission.request(179 << 20), pytest.raises(Overloaded), admission.request(2 << 20):
         pass
-    with admission.request(200 << 20):
+    with admission.request(180 << 20):
         pass
