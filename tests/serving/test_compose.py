@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import typer.main
 
-from shelfsight.cli import app
+from shelfsight.cli.app import app
 
 ROOT = Path(__file__).parents[2]
 
