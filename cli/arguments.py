@@ -23,12 +23,14 @@ def option(text: str, *names: str, **settings: Any) -> Any:
 def _on_disk(workdir: Path) -> Path:
     if in_bucket(place(workdir)):
         raise InputError(
-            "--workdir: only runs, lineage, promote, rollback and prune take a bucket's URL."
+            "--workdir: only runs, lineage, promote, catalog, rollback and prune take a URL."
         )
     return workdir
 
 
-Data = Annotated[Path, Argument(help="A folder of photos with Pascal VOC labels.")]
+Data = Annotated[
+    Path, Argument(help="Photos with Pascal VOC labels, or in a folder for each class.")
+]
 Work = Annotated[
     Path, option("The folder that holds all that is stored.", file_okay=False, callback=_on_disk)
 ]

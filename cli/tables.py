@@ -1,4 +1,4 @@
-"""The results of `evaluate`, `runs`, `lineage`, `rollback` and `prune` as text."""
+"""The results of commands as text."""
 
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -6,40 +6,47 @@ from typing import TYPE_CHECKING
 from rich.filesize import decimal
 from rich.table import Column, Table
 
-from shelfsight.support.phrases import counted, duration
+from shelfsight.support.phrases import counted, duration, listed
 from shelfsight.support.tables import labelled, print_table, scores_line, short_path
 from shelfsight.support.terminal import err, out, printable
 
 if TYPE_CHECKING:
     from shelfsight.evaluation.gate.comparison import Comparison
+    from shelfsight.pipeline.catalog import Listing
     from shelfsight.pipeline.evaluate import FolderScores
     from shelfsight.pipeline.history.records import Lineage, Pruned, RunRecord
+    from shelfsight.pipeline.match import Match
     from shelfsight.storage.rollback import Rollback
 
 
 def print_evaluation(result: "FolderScores") -> None:
     images = counted(result.images, "image")
     out.print(f"{result.name} version {result.version} on {images} ({result.split})\n")
-    numbers = [Column(title, justify="right") for title in ("boxes", *result.metrics)]
+    of_boxes = {name: value for name, value in result.metrics.items() if name.startswith("map")}
+    numbers = [Column(title, justify="right") for title in ("boxes", *of_boxes)]
     table = Table(Column("class", overflow="fold"), *numbers, box=None, pad_edge=False)
     for name, scores in result.classes.items():
         values = (f"{value:.3f}" for value in (scores.ap50, scores.ap50_voc07, scores.ap))
         table.add_row(printable(name), str(scores.boxes), *values)
     boxes = sum(scores.boxes for scores in result.classes.values())
-    means = (f"{value:.3f}" for value in result.metrics.values())
+    means = (f"{value:.3f}" for value in of_boxes.values())
     table.add_row("(all)", str(boxes), *means, style="bold")
     out.print(table)
-    out.print(f"\nmap by object size: {scores_line(result.sizes)}")
+    if of_names := {n: value for n, value in result.metrics.items() if n not in of_boxes}:
+        out.print(f"\n{scores_line(of_names)}")
+    else:
+        out.print(f"\nmap by object size: {scores_line(result.sizes)}")
     for note in result.notes:
         err.print(f"Note: {printable(note)}")
 
 
 def print_runs(runs: "list[RunRecord]") -> None:
-    rows: list[tuple[str, ...]] = [
-        ("Run", "Name", "Started", "Status", "Duration", "map50", "map", "Verdict", "Version")
-    ]
+    keys = ["map50", "map"] + ["accuracy"] * any("accuracy" in (r.metrics or {}) for r in runs)
+    rows = [("Run", "Name", "Started", "Status", "Duration", *keys, "Verdict", "Version")]
     for run in runs:
-        scores = [f"{run.metrics[key]:.3f}" if run.metrics else "-" for key in ("map50", "map")]
+        scores = [
+            f"{run.metrics[k]:.3f}" if run.metrics and k in run.metrics else "-" for k in keys
+        ]
         when = (_local_time(run.started), str(run.status), duration(run.seconds))
         outcome = (str(run.verdict or "-"), str(run.model_version or "-"))
         rows.append((run.run_id, run.name, *when, *scores, *outcome))
@@ -65,13 +72,45 @@ def print_lineage(lineage: "Lineage") -> None:
             ("", f"{counts}, {data.boxes} boxes, {len(data.skipped_files)} files skipped"),
             ("", f"digest {data.digest}"),
             ("Classes", ", ".join(data.classes)),
-            *labelled("Weights", [weights["source"], f"sha256 {weights['sha256']}"]),
+            *labelled("Weights", _weights(weights)),
+            *labelled("Recognizer", _recognizer(lineage)),
             ("Code", f"Shelfsight {code.shelfsight} on TFX {code.tfx}"),
             ("", f"digest {code.digest}"),
             *labelled("Options", [" ".join(options[i : i + 4]) for i in range(0, len(options), 4)]),
             ("Report", short_path(str(lineage.report))),
             *labelled("Artifacts", artifacts),
         ]
+    )
+
+
+def _weights(weights: dict[str, str]) -> list[str]:
+    return [weights["source"], f"sha256 {weights['sha256']}"] if weights else []
+
+
+def _recognizer(lineage: "Lineage") -> list[str]:
+    lines = [lineage.recognizer_choice] if lineage.recognizer_choice else []
+    if lineage.catalog_change:
+        lines.append(f"this version's change: {lineage.catalog_change}")
+    if recognizer := lineage.recognizer:
+        lines += _weights(recognizer.weights)
+        lines.append(f"catalogue: {listed(list(recognizer.catalog), most=20) or 'empty'}")
+    return lines
+
+
+def print_catalog(listing: "Listing") -> None:
+    if listing.products:
+        print_table([("Product", "Pictures"), *((n, str(c)) for n, c in listing.products.items())])
+    else:
+        out.print("The catalogue is empty. Add to it with `shelfsight catalog add PRODUCT IMAGE`.")
+    known = f"also knows from labelled photos: {listed(listing.classes, most=20)}."
+    out.print(printable(f"\nVersion {listing.version} of {listing.name} {known}"))
+
+
+def print_match(result: "Match") -> None:
+    judge = f"version {result.version}" if result.version else "the encoder alone"
+    out.print(
+        f"{'The same product' if result.same else 'Different products'}: similarity "
+        f"{result.similarity:.3f}, where {judge} needs {result.threshold:.3f}."
     )
 
 

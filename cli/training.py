@@ -25,6 +25,7 @@ from shelfsight.storage.workdir import DEFAULT_WORKDIR, Workdir
 from shelfsight.support.errors import REFUSED_BY_GATE
 
 if TYPE_CHECKING:
+    from shelfsight.pipeline.history.records import RunRecord
     from shelfsight.pipeline.plan import RunPlan
     from shelfsight.pipeline.promotion import Promotion
 
@@ -50,7 +51,7 @@ def run(
     from shelfsight.pipeline.config.loading import load_config
     from shelfsight.pipeline.plan import plan_run
 
-    _carry_out(plan_run(load_config(data, workdir, config, given(flags))), as_json)
+    carry_out(plan_run(load_config(data, workdir, config, given(flags))), as_json)
 
 
 @app.command()
@@ -65,14 +66,15 @@ def promote(
     """Push an earlier run's model, through the gate. Options left out are the run's own."""
     from shelfsight.pipeline.promotion import plan_promotion
 
-    _carry_out(plan_promotion(Workdir(place(workdir)), name, run_id, given(flags)), as_json)
+    carry_out(plan_promotion(Workdir(place(workdir)), name, run_id, given(flags)), as_json)
 
 
-def _carry_out(plan: "RunPlan | Promotion", as_json: bool) -> None:
+def carry_out(plan: "RunPlan | Promotion | RunRecord", as_json: bool) -> None:
     from shelfsight.pipeline.console import print_result
+    from shelfsight.pipeline.history.records import RunRecord
     from shelfsight.pipeline.local.runner import run_locally
 
-    record = run_locally(plan)
+    record = plan if isinstance(plan, RunRecord) else run_locally(plan)
     show(record, as_json, print_result)
     if not record.blessed:
         raise typer.Exit(REFUSED_BY_GATE)

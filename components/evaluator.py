@@ -15,7 +15,12 @@ from shelfsight.support.digests import source_digest
 SOURCES = (
     *("components/inference.py", "components/map_metric.py", "serving/runtime"),
     *("evaluation/scoring", "evaluation/gate", "evaluation/findings.py", "evaluation/versions.py"),
-    *("storage/version.py", "data/training_photos.py", "data/splits/repeats.py"),
+    *(
+        "storage/version.py",
+        "storage/recognizer.py",
+        "data/training_photos.py",
+        "data/splits/repeats.py",
+    ),
 )
 
 
@@ -24,9 +29,14 @@ def create_evaluator(
     model: BaseChannel,
     baseline_model: BaseChannel | None,
     options: GateOptions,
+    cache_dir: str = "",
 ) -> Evaluator:
-    """While `baseline_model` holds nothing, the floor alone decides."""
+    """While `baseline_model` holds nothing, the floor alone decides.
+
+    `cache_dir` keeps the embeddings of eval crops.
+    """
     settings = {"options": options.model_dump_json(), "code": source_digest(*SOURCES)}
+    settings["cache_dir"] = cache_dir
     gate = tfma.MetricConfig(
         module=map_metric.__name__,
         class_name=map_metric.Gate.__name__,

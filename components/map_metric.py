@@ -26,13 +26,18 @@ BASELINE = tfma.constants.BASELINE_KEY
 
 
 class Gate(tfma.metrics.Metric):
-    """`options` is JSON. `code` is only there to be part of the Evaluator's cache key."""
+    """`options` is JSON. `code` is there for the Evaluator's cache key, and `cache_dir` for the
+    extractor, which can be told nothing else."""
 
-    def __init__(self, name: str = PASSES, options: str = "{}", code: str = "") -> None:
-        super().__init__(_computations, name=name, options=options, code=code)
+    def __init__(
+        self, name: str = PASSES, options: str = "{}", code: str = "", cache_dir: str = ""
+    ) -> None:
+        super().__init__(_computations, name=name, options=options, code=code, cache_dir=cache_dir)
 
 
-def _computations(name: str, options: str, code: str, model_names: list[str]) -> list[Any]:
+def _computations(
+    name: str, options: str, code: str, cache_dir: str, model_names: list[str]
+) -> list[Any]:
     # One computation for both models, because what is compared depends on both.
     keys = [tfma.metrics.MetricKey(name, model_name=model) for model in model_names]
     return [tfma.metrics.MetricComputation(keys, [_TakeAnswers()], JudgeModels(options))]

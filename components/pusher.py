@@ -8,7 +8,7 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Examples, Model, ModelBlessing, ModelRun, PushedModel
 from tfx.utils import path_utils
 
-from shelfsight.components.records import eval_records
+from shelfsight.components.records import read_records
 from shelfsight.components.report import ModelReport, read_losses
 from shelfsight.evaluation.report import PAGE, SUMMARY
 from shelfsight.evaluation.report.outcome import with_outcome
@@ -25,7 +25,6 @@ from shelfsight.support.errors import ShelfsightError
 def Pusher(
     examples: InputArtifact[Examples],
     model: InputArtifact[Model],
-    model_run: InputArtifact[ModelRun],
     blessing: InputArtifact[ModelBlessing],
     report: InputArtifact[ModelReport],
     pushed_model: OutputArtifact[PushedModel],
@@ -36,6 +35,7 @@ def Pusher(
     run_id: Parameter[str],
     may_push: Parameter[bool],
     baseline_model: InputArtifact[Model] = None,
+    model_run: InputArtifact[ModelRun] = None,
 ) -> None:
     store, evaluation = Workdir(place(workdir)), (place(report.uri) / SUMMARY).read_bytes()
     page = partial(with_outcome, (place(report.uri) / PAGE).read_text("utf-8"), run_id)
@@ -65,7 +65,7 @@ def Pusher(
         "version": version,
         "served_version": store.served_version(model_name),
         # For the lineage: without --steps, the Trainer chooses the number.
-        "steps": max(read_losses(place(model_run.uri)).steps, default=None),
+        "steps": max(read_losses(model_run).steps, default=None),
     }
     for key, number in numbers.items():
         if number is not None:
@@ -78,7 +78,7 @@ def Pusher(
 
 def _check(examples_uri: str, staged: Path) -> None:
     try:
-        check_in_fresh_process(staged, next(eval_records(examples_uri)).content)
+        check_in_fresh_process(staged, next(read_records(examples_uri, "eval")).content)
     except ShelfsightError as error:
         raise ShelfsightError(
             f"The model failed its test request, so it was not pushed: {error}"

@@ -47,7 +47,7 @@ def write_records(
         _ = (
             pipeline
             | "PlanShards" >> beam.Create(shards)
-            | "WriteShards" >> beam.Map(write_shard, root, folder, labels)
+            | "WriteShards" >> beam.Map(write_shard, root, folder, labels, dataset.whole_photos)
         )
     for shard in shards:
         _verify(shard, root)
@@ -69,7 +69,9 @@ def plan_shards(dataset: Dataset, folder: str, gzip: bool) -> Iterator[Shard]:
             yield Shard(FileSystems.join(folder, f"Split-{split}", name), (*images[index::count],))
 
 
-def write_shard(shard: Shard, root: Path, folder: str, labels: dict[str, int]) -> None:
+def write_shard(
+    shard: Shard, root: Path, folder: str, labels: dict[str, int], whole_photos: bool
+) -> None:
     # A runner may try a shard twice, so it gets its name when whole.
     unfinished = FileSystems.join(folder, f"{uuid.uuid4().hex}.unfinished")
     # TFX expects gzip, but the images are compressed already.
@@ -77,17 +79,19 @@ def write_shard(shard: Shard, root: Path, folder: str, labels: dict[str, int]) -
     with tf.io.TFRecordWriter(unfinished, options) as writer:
         for image in shard.images:
             if content := _read_unchanged(root, image):  # If not, `_verify` names the file.
-                example = to_example(image, content, labels)
+                example = to_example(image, content, labels, whole_photos)
                 writer.write(example.SerializeToString(deterministic=True))
     FileSystems.rename([unfinished], [shard.path])
 
 
-def to_example(image: LabelledImage, content: bytes, labels: dict[str, int]) -> tf.train.Example:
+def to_example(
+    image: LabelledImage, content: bytes, labels: dict[str, int], whole_photo: bool = False
+) -> tf.train.Example:
     encoded, objects = to_model_input(content), image.objects
     texts = {
         keys.ENCODED: [encoded.content],
         keys.FORMAT: [encoded.format.encode()],
-        keys.FILENAME: [image.file.encode(errors="backslashreplace")],
+        keys.FILENAME: [image.record_name.encode()],
         keys.SHA256: [image.sha256.encode()],
         keys.LABEL_TEXT: [item.name.encode() for item in objects],
     }
@@ -106,6 +110,11 @@ def to_example(image: LabelledImage, content: bytes, labels: dict[str, int]) -> 
         keys.XMAX: [item.box[2] / image.width for item in objects],
         keys.YMAX: [item.box[3] / image.height for item in objects],
     }
+    if whole_photo:
+        texts[keys.CLASS_TEXT], integers[keys.CLASS_LABEL] = (
+            texts[keys.LABEL_TEXT],
+            integers[keys.LABEL],
+        )
     kinds: dict[str, Any] = {"bytes_list": texts, "int64_list": integers, "float_list": fractions}
     features = {
         key: tf.train.Feature(**{kind: {"value": values}})

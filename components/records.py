@@ -1,5 +1,6 @@
 """Reads back what ExampleGen wrote."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from shelfsight.data import record_keys as keys
+from shelfsight.data.annotation import Split
 from shelfsight.evaluation.scoring.boxes import GroundTruth, name_array, to_pixels
 from shelfsight.storage.paths import place
 
@@ -23,9 +25,11 @@ class Record:
 
 def parse(serialized: bytes) -> Record:
     features = tf.train.Example.FromString(serialized).features.feature
-    file, sha256, content = (
-        features[key].bytes_list.value[0] for key in (keys.FILENAME, keys.SHA256, keys.ENCODED)
-    )
+    file, content = (features[key].bytes_list.value[0] for key in (keys.FILENAME, keys.ENCODED))
+    # Release 0.2.0 did not store it. Most records hold the photo's own bytes.
+    [sha256] = features[keys.SHA256].bytes_list.value or [
+        hashlib.sha256(content).hexdigest().encode()
+    ]
     width, height = (features[key].int64_list.value[0] for key in (keys.WIDTH, keys.HEIGHT))
     corners = [features[k].float_list.value for k in (keys.XMIN, keys.YMIN, keys.XMAX, keys.YMAX)]
     truth = GroundTruth(
@@ -36,6 +40,6 @@ def parse(serialized: bytes) -> Record:
     return Record(file.decode(), sha256.decode(), content, width, height, truth)
 
 
-def eval_records(examples_uri: str) -> Iterator[Record]:
-    shards = sorted(map(str, (place(examples_uri) / "Split-eval").iterdir()))
+def read_records(examples_uri: str, split: Split) -> Iterator[Record]:
+    shards = sorted(map(str, (place(examples_uri) / f"Split-{split}").iterdir()))
     return map(parse, tf.data.TFRecordDataset(shards, "GZIP").as_numpy_iterator())

@@ -1,7 +1,6 @@
 """The Report. It runs no model: the Evaluator's output holds all the numbers."""
 
 from itertools import islice
-from pathlib import Path
 
 from tfx import types
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
@@ -9,7 +8,7 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Examples, Model, ModelEvaluation, ModelRun
 
 from shelfsight.components.evaluator import read_findings
-from shelfsight.components.records import eval_records
+from shelfsight.components.records import read_records
 from shelfsight.data.drawing import data_uri
 from shelfsight.data.images import open_preview
 from shelfsight.data.manifest import read_manifest
@@ -30,20 +29,20 @@ class ModelReport(types.Artifact):
 @component
 def Report(
     examples: InputArtifact[Examples],
-    model_run: InputArtifact[ModelRun],
     evaluation: InputArtifact[ModelEvaluation],
     report: OutputArtifact[ModelReport],
     model_name: Parameter[str],
     gate_options: Parameter[str],
     code: Parameter[str],
     baseline_model: InputArtifact[Model] = None,
+    model_run: InputArtifact[ModelRun] = None,
 ) -> None:
     """Writes the page and the summary, for a refused model too."""
     findings, dataset = read_findings(evaluation.uri), read_manifest(place(examples.uri))
     if findings.baseline:
         findings.baseline.version = baseline_model.get_int_custom_property("version")
     history, options = (
-        read_losses(place(model_run.uri)),
+        read_losses(model_run),
         GateOptions.model_validate_json(gate_options),
     )
     summary = summarize(findings, options, dataset.classes, max(history.steps, default=None))
@@ -54,13 +53,14 @@ def Report(
     report.set_string_custom_property("summary", summary.model_dump_json())
 
 
-def read_losses(model_run: Path) -> LossHistory:
-    """A `run_fn` of the user's need not write them."""
-    file = model_run / "history.json"
-    return LossHistory.model_validate_json(file.read_bytes()) if file.exists() else LossHistory()
+def read_losses(model_run: ModelRun | None) -> LossHistory:
+    """A classifier has none, and a `run_fn` of the user's need not write them."""
+    if model_run and (file := place(model_run.uri) / "history.json").exists():
+        return LossHistory.model_validate_json(file.read_bytes())
+    return LossHistory()
 
 
 def _thumbnails(examples_uri: str, files: set[str]) -> dict[str, Thumbnail]:
-    wanted = (record for record in eval_records(examples_uri) if record.file in files)
+    wanted = (record for record in read_records(examples_uri, "eval") if record.file in files)
     small = {r.file: open_preview(r.content, THUMBNAIL_SIDE) for r in islice(wanted, len(files))}
     return {file: Thumbnail(data_uri(s.image), s.width, s.height) for file, s in small.items()}

@@ -10,7 +10,7 @@ from shelfsight.data import record_keys as keys
 from shelfsight.data.limits import MAX_BOXES_PER_IMAGE
 
 
-def record_schema(class_count: int) -> schema_pb2.Schema:
+def record_schema(class_count: int, whole_photos: bool = False) -> schema_pb2.Schema:
     schema = schema_pb2.Schema()
 
     def per_image(name: str, kind: int, size: int = 1, **domain: object) -> None:
@@ -37,12 +37,15 @@ def record_schema(class_count: int) -> schema_pb2.Schema:
     per_box(keys.LABEL_TEXT, schema_pb2.BYTES)
     for name in (keys.DIFFICULT, keys.TRUNCATED):
         per_box(name, schema_pb2.INT, int_domain={"min": 0, "max": 1})
+    if whole_photos:
+        per_image(keys.CLASS_LABEL, schema_pb2.INT, int_domain={"min": 1, "max": class_count})
+        per_image(keys.CLASS_TEXT, schema_pb2.BYTES)
     return schema
 
 
-def statistics_schema(class_count: int) -> schema_pb2.Schema:
+def statistics_schema(class_count: int, whole_photos: bool = False) -> schema_pb2.Schema:
     """Without the image bytes, which statistics would hold and count as if they were words."""
-    features = record_schema(class_count).feature
+    features = record_schema(class_count, whole_photos).feature
     return schema_pb2.Schema(feature=[item for item in features if item.name != keys.ENCODED])
 
 
@@ -52,6 +55,7 @@ def SchemaGen(
     code: Parameter[str],
     schema: OutputArtifact[Schema],
     for_statistics: OutputArtifact[Schema],
+    whole_photos: Parameter[bool] = False,
 ) -> None:
     for artifact, make in ((schema, record_schema), (for_statistics, statistics_schema)):
-        io_utils.write_pbtxt_file(f"{artifact.uri}/schema.pbtxt", make(class_count))
+        io_utils.write_pbtxt_file(f"{artifact.uri}/schema.pbtxt", make(class_count, whole_photos))

@@ -39,6 +39,11 @@ class LabelledImage:
     sha256: str  # Of the image file.
     fingerprint: bytes = field(default=b"", compare=False, repr=False)  # See splits/repeats.py.
 
+    @property
+    def record_name(self) -> str:
+        """`file` as text, also where its name holds bytes that are none."""
+        return self.file.encode(errors="backslashreplace").decode()
+
 
 @dataclass(frozen=True, slots=True)
 class Problem:
@@ -55,6 +60,7 @@ class Dataset:
     images: tuple[LabelledImage, ...]
     problems: tuple[Problem, ...]
     split_by_hash: bool = False  # Otherwise the folder has its own split.
+    whole_photos: bool = False  # Each photo has a class, kept as one box around all of it.
 
     def only(self, split: Split) -> "Dataset":
         return replace(self, images=tuple(i for i in self.images if i.split == split))
@@ -76,7 +82,7 @@ class Dataset:
     @property
     def digest(self) -> str:
         """Changes with any image, label or split, and not with where the folder lies."""
-        digest = hashlib.sha256()
+        digest = hashlib.sha256(b"whole photos" * self.whole_photos)
         for image in self.images:
             objects = [(o.name, o.box, o.difficult, o.truncated) for o in image.objects]
             digest.update(json.dumps([image.file, image.split, image.sha256, objects]).encode())

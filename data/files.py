@@ -76,7 +76,11 @@ def folded(name: str) -> str:
 
 def location(file: File) -> tuple[str, ...]:
     """The file's folders, without those that only say what kind of file it is."""
-    return tuple(part for part in map(folded, file.parts[:-1]) if part not in _ROLES)
+    return tuple(folded(part) for part in file.parts[:-1] if not names_a_role(part))
+
+
+def names_a_role(folder: str) -> bool:
+    return folded(folder) in _ROLES
 
 
 def split_named(name: str) -> str | None:

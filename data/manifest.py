@@ -33,4 +33,5 @@ def read_manifest(folder: Path) -> Dataset:
         tuple(LabelledImage(**image) for image in described["images"]),
         tuple(Problem(**problem) for problem in described["problems"]),
         described["split_by_hash"],
+        described.get("whole_photos", False),
     )

@@ -9,6 +9,10 @@ SHAPE = "image/shape"
 FILENAME = "image/filename"
 SHA256 = "image/key/sha256"  # Of the photo's file, under the Object Detection API's key.
 
+# Only where photos are labelled as a whole.
+CLASS_LABEL = "image/class/label"
+CLASS_TEXT = "image/class/text"
+
 XMIN = "image/object/bbox/xmin"
 YMIN = "image/object/bbox/ymin"
 XMAX = "image/object/bbox/xmax"

@@ -3,11 +3,15 @@
 from shelfsight.evaluation.gate.comparison import Served, Shortfall
 from shelfsight.evaluation.gate.renames import Learnt
 from shelfsight.evaluation.report.summary import Summary
+from shelfsight.storage.recognizer import RecognizerFacts
 from shelfsight.storage.version import ModelVersion
 
 
 def learnt_by(version: ModelVersion) -> Learnt:
-    return Learnt(version.classes(), version.training_photos())
+    recognizer, classes = RecognizerFacts.of(version), version.classes()
+    if recognizer:
+        classes = (*recognizer.labelled, *recognizer.catalog_only)
+    return Learnt(classes, version.training_photos(), recognizer)
 
 
 def summary_of(version: ModelVersion) -> Summary | None:

@@ -1,5 +1,6 @@
 """What is fixed when a package is compiled: the image, the storage and what training requests."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,11 @@ class Cluster(BaseModel):
             field = str(error.errors()[0]["loc"][0])
             wanted = cls.model_fields[field].description
             raise InputError(f"--{field.replace('_', '-')} must be {wanted}.") from None
+
+    def share_downloads(self) -> None:
+        """One pod fetches weights, and another reads them."""
+        if not self.bucket:
+            os.environ["HF_HUB_CACHE"] = f"{self.mount}/huggingface"
 
     @property
     def storage(self) -> Path:

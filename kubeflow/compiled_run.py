@@ -16,6 +16,7 @@ class CompiledRun(BaseModel):
 
     config: RunConfig
     cluster: Cluster
+    nodes: list[str]  # The package has a step for every node that a run may need.
     pipeline: bytes  # As TFX compiled it, with the digests of the data and the code.
 
     def write(self) -> None:

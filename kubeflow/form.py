@@ -8,6 +8,7 @@ def start(
     data: str,
     options: dict,
     name: str,
+    catalog: str,
     model: str,
     steps: int,
     batch_size: int,

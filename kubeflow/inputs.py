@@ -29,8 +29,9 @@ def fetch_data(config: RunConfig) -> None:
 
 def _on_volume(cluster: Cluster, data: str, flags: dict[str, Any]) -> RunConfig:
     os.chdir(cluster.mount)
-    # This pod fetches the weights, and another reads them.
-    os.environ["HF_HUB_CACHE"] = f"{cluster.mount}/huggingface"
+    cluster.share_downloads()
+    if "://" in (catalog := str(flags.get("catalog", ""))):
+        flags = flags | {"catalog": mirror(catalog, Path("buckets"))}
     folder = mirror(data, Path("buckets")) if "://" in data else Path(data)
     return load_config(folder.absolute(), cluster.workdir, None, flags)
 
@@ -43,6 +44,8 @@ def _in_bucket(cluster: Cluster, data: str, flags: dict[str, Any]) -> RunConfig:
         for field in FILE_OPTIONS
         if (value := str(flags.get(field, "")))
     }
+    if catalog := flags.get("catalog"):  # Only this pod reads it.
+        files["catalog"] = str(mirror(str(cluster.storage / catalog), _copies_in_this_pod()))
     config = load_config(folder, cluster.workdir, None, flags | files)
     training = config.training
     if not files.keys() & {"weights", "fine_tune_from"}:

@@ -5,6 +5,7 @@ from tfx.orchestration.metadata import Metadata
 from tfx.orchestration.portable.launcher import Launcher
 from tfx.proto.orchestration import pipeline_pb2
 
+from shelfsight.kubeflow.cluster import Cluster
 from shelfsight.kubeflow.compiled_run import CompiledRun
 from shelfsight.pipeline.dag import training_pipeline
 from shelfsight.pipeline.history.store import connection_config
@@ -13,12 +14,14 @@ from shelfsight.pipeline.library_patches import prepare_process
 from shelfsight.pipeline.plan import RunPlan
 
 
-def freeze(plan: RunPlan) -> bytes:
+def freeze(plan: RunPlan, cluster: Cluster) -> CompiledRun:
     pipeline = compile_pipeline(training_pipeline(plan))
     deployment = runner_utils.extract_local_deployment_config(pipeline)
     deployment.ClearField("metadata_connection_config")  # It holds the password.
     pipeline.deployment_config.Pack(deployment)
-    return pipeline.SerializeToString()
+    nodes = [node.pipeline_node.node_info.id for node in pipeline.nodes]
+    content = pipeline.SerializeToString()
+    return CompiledRun(config=plan.config, cluster=cluster, nodes=nodes, pipeline=content)
 
 
 def launch(run: CompiledRun, node: str) -> None:

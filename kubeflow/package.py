@@ -49,8 +49,14 @@ def _upstream_nodes() -> dict[str, list[str]]:
     with command_log("kubeflow"):
         from shelfsight.pipeline.dag import training_pipeline
         from shelfsight.pipeline.plan import RunPlan
+        from shelfsight.pipeline.recognition import Recognition
+        from shelfsight.trainer_module.recognizing.config import RecognizerConfig
 
-        plan = RunPlan(load_config(Path(), Path(), None, {}), Dataset(Path(), (), ()))
+        config, recognition = (
+            load_config(Path(), Path(), None, {}),
+            Recognition("", RecognizerConfig()),
+        )
+        plan = RunPlan(config, Dataset(Path(), (), ()), recognition)
         nodes = training_pipeline(plan).components
     return {node.id: sorted(before.id for before in node.upstream_nodes) for node in nodes}
 

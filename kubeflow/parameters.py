@@ -26,7 +26,7 @@ def given_parameters(config_file: Path | None, flags: dict[str, Any]) -> dict[st
     checkable = {key: value for key, value in options.items() if key not in FILE_OPTIONS}
     config = load_config(Path(), Path(), None, checkable)
     _refuse_credentials(config)
-    typed = config.recorded_options()
+    typed = config.recorded_options() | {k: options[k] for k in FILE_OPTIONS if k in options}
     parameters |= {key: typed[key] for key in FIELDS if key in options}
     others = {key: value for key, value in options.items() if key not in FIELDS}
     return parameters | ({"options": others} if others else {})

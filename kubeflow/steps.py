@@ -64,7 +64,7 @@ def start_run(settings: str, data: str, fields: dict[str, Any], options: dict[st
     with _logged(config), _recorded_failure(config, "The start"):
         begin_run(config, plan.facts("kubeflow"))
         plan.write_inputs()
-        CompiledRun(config=config, cluster=cluster, pipeline=_import_nodes().freeze(plan)).write()
+        _import_nodes().freeze(plan, cluster).write()
     return str(config.run_dir)
 
 
@@ -82,6 +82,10 @@ def _extension(config: RunConfig, cluster: Cluster) -> Extension:
 def launch_node(run_dir: str, node: str) -> None:
     compiled, display = CompiledRun.read(run_dir), Display()
     config = compiled.config
+    if node not in compiled.nodes:
+        err.print(f"This run needs no {node}.")
+        return
+    compiled.cluster.share_downloads()
     # No process lasts as long as the run. Two trainings must still not share their checkpoints.
     lock = run_lock(config.workdir, config.name) if node == "Trainer" else nullcontext()
     with _logged(config), _recorded_failure(config, node), lock, display.showing():

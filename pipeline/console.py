@@ -22,9 +22,18 @@ def print_plan(plan: RunPlan) -> None:
     skipped = len(dataset.skipped_files)
     err.print(
         f"{plan.config.name}: {train} train and {scored} eval images, "
-        f"{counted(sum(classes.values()), 'box')} of {counted(len(classes), 'class')}"
+        + ("" if dataset.whole_photos else f"{counted(sum(classes.values()), 'box')} of ")
+        + counted(len(classes), "class")
         + (f", {counted(skipped, 'file')} with errors skipped" if skipped else "")
     )
+    products = len(plan.recognition.catalog.products)
+    catalog = f" The catalogue has {counted(products, 'product')}." if products else ""
+    err.print(f"The recognizer is {plan.recognition.reason}.{catalog}")
+
+
+def scores_row(metrics: dict[str, float]) -> tuple[str, str]:
+    of_names = {name: value for name, value in metrics.items() if not name.startswith("map")}
+    return ("Scores", scores_line(of_names)) if of_names else ("mAP", scores_line(metrics))
 
 
 def print_result(run: RunRecord) -> None:
@@ -41,7 +50,7 @@ def print_result(run: RunRecord) -> None:
     }
     rows = [
         ("Run", run.run_id),
-        ("mAP", scores_line(run.metrics or {})),
+        scores_row(run.metrics or {}),
         *labelled("Gate", ["Passed." if run.blessed else "Refused.", *reasons]),
         *labelled("Note", run.notes or []),
         *labelled("Try", run.advice or []),

@@ -15,6 +15,7 @@ from shelfsight.components.baseline import Baseline
 from shelfsight.components.evaluator import create_evaluator
 from shelfsight.components.example_gen import VocExampleGen
 from shelfsight.components.pusher import Pusher
+from shelfsight.components.recognizer import Recognizer
 from shelfsight.components.schema import SchemaGen, statistics_schema
 from shelfsight.pipeline.config.beam_args import ask_beam_about, component_beam_args
 from shelfsight.pipeline.config.run_config import RunConfig
@@ -25,6 +26,7 @@ from shelfsight.pipeline.promotion import Promotion
 from shelfsight.pipeline.recipe import RECORD_SOURCES
 from shelfsight.support.digests import source_digest
 from shelfsight.trainer_module.config import transform_config
+from shelfsight.trainer_module.recognizing.config import RecognizerConfig
 
 
 class RunPipeline(Pipeline):
@@ -46,13 +48,16 @@ class RunPipeline(Pipeline):
 
 
 def training_pipeline(plan: RunPlan) -> RunPipeline:
-    config, class_count = plan.config, len(plan.dataset.classes)
+    config, dataset = plan.config, plan.dataset
     labels = config.tfx_workdir.labels_dir(config.name, plan.manifest_digest)
     example_gen = VocExampleGen(labels, source_digest(*RECORD_SOURCES))
     examples = example_gen.outputs["examples"]
+    shape = {"class_count": len(dataset.classes), "whole_photos": dataset.whole_photos}
     schema_code = source_digest("components/schema.py", "data/record_keys.py", "data/limits.py")
-    schema = SchemaGen(class_count=class_count, code=schema_code)
-    features = [feature.name for feature in statistics_schema(class_count).feature]
+    schema = SchemaGen(**shape, code=schema_code)
+    features = [
+        f.name for f in statistics_schema(len(dataset.classes), dataset.whole_photos).feature
+    ]
     statistics = StatisticsGen(
         examples, stats_options=tfdv.StatsOptions(feature_allowlist=features)
     )
@@ -60,51 +65,72 @@ def training_pipeline(plan: RunPlan) -> RunPipeline:
     anomaly_gate = AnomalyGate(
         anomalies=validator.outputs["anomalies"], code=source_digest("components/anomaly_gate.py")
     )
-    transform = Transform(
-        examples=examples,
-        schema=schema.outputs["schema"],
-        preprocessing_fn="shelfsight.transforms.preprocessing.preprocessing_fn",
-        custom_config=transform_config(config.training),
-        disable_statistics=True,
-        disable_analyzer_cache=True,
-    )
-    transform.add_upstream_node(anomaly_gate)
-    trainer = Trainer(
-        examples=transform.outputs["transformed_examples"],
-        transform_graph=transform.outputs["transform_graph"],
-        run_fn="shelfsight.components.trainer.run_fn",
-        custom_config=plan.training,
-    )
-    gate = _gate(config, plan.recipe, examples, **trainer.outputs)
-    nodes = [example_gen, schema, statistics, validator, anomaly_gate, transform, trainer, *gate]
+    makers, made = [], {"examples": examples}
+    if not dataset.whole_photos:
+        transform = Transform(
+            examples=examples,
+            schema=schema.outputs["schema"],
+            preprocessing_fn="shelfsight.transforms.preprocessing.preprocessing_fn",
+            custom_config=transform_config(config.training),
+            disable_statistics=True,
+            disable_analyzer_cache=True,
+        )
+        trainer = Trainer(
+            examples=transform.outputs["transformed_examples"],
+            transform_graph=transform.outputs["transform_graph"],
+            run_fn="shelfsight.components.trainer.run_fn",
+            custom_config=plan.training,
+        )
+        makers, made = [transform, trainer], made | trainer.outputs
+    if plan.recognition.config:
+        start = plan.training["checkpoint_dir"] if dataset.whole_photos else ""
+        makers.append(_recognizer(config, plan.recognition.config, made, start))
+        made |= makers[-1].outputs
+    makers[0].add_upstream_node(anomaly_gate)
+    gate = _gate(config, plan.recipe, **made)
+    nodes = [example_gen, schema, statistics, validator, anomaly_gate, *makers, *gate]
     stock = {node.id: node for node in nodes}
-    stock["Baseline"].add_upstream_node(trainer)  # It is what is served when the training ends.
+    stock["Baseline"].add_upstream_node(makers[-1])  # It is what is served when the model is made.
     return RunPipeline(plan, [*nodes, *further_components(plan.extension, stock)])
 
 
 def promotion_pipeline(promotion: Promotion) -> RunPipeline:
-    """The gate alone, on what an earlier run made."""
-    importers = {
-        key: Importer(promotion.uris[key], getattr(standard_artifacts, kind)).with_id(kind)
-        for key, kind in {"examples": "Examples", "model": "Model", "model_run": "ModelRun"}.items()
+    """The gate on what an earlier run made, with a new recognizer if the catalogue has changed."""
+    kinds = {"examples": "Examples", "model": "Model", "model_run": "ModelRun"}
+    nodes = {
+        key: Importer(uri, getattr(standard_artifacts, kinds[key])).with_id(kinds[key])
+        for key, uri in promotion.uris.items()
     }
-    made = {key: importer.outputs["result"] for key, importer in importers.items()}
+    made = {key: importer.outputs["result"] for key, importer in nodes.items()}
+    if promotion.recognition.config:
+        nodes["recognizer"] = _recognizer(promotion.config, promotion.recognition.config, made)
+        made |= nodes["recognizer"].outputs
     gate = _gate(promotion.config, promotion.recipe, **made)
-    return RunPipeline(promotion, [*importers.values(), *gate])
+    return RunPipeline(promotion, [*nodes.values(), *gate])
+
+
+def _recognizer(
+    config: RunConfig, settings: RecognizerConfig, made: dict[str, BaseChannel], start: str = ""
+) -> BaseNode:
+    return Recognizer(
+        examples=made["examples"],
+        **({"base_model": made["model"]} if "model" in made else {"checkpoint_dir": start}),
+        workdir=str(config.tfx_workdir.root),
+        model_name=config.name,
+        config=settings.model_dump_json(),
+    )
 
 
 def _gate(
-    config: RunConfig,
-    recipe: str,
-    examples: BaseChannel,
-    model: BaseChannel,
-    model_run: BaseChannel,
+    config: RunConfig, recipe: str, examples: BaseChannel, model: BaseChannel, **logs: BaseChannel
 ) -> Iterator[BaseNode]:
+    """`logs` holds the Trainer's `model_run`, if there is a Trainer."""
     workdir, name = config.tfx_workdir, config.name
     yield (baseline := Baseline(workdir, name, recipe))
     served = baseline.outputs["model"]
-    yield (evaluator := create_evaluator(examples, model, served, config.gate))
-    shared = {"examples": examples, "model_run": model_run, "baseline_model": served}
+    cache_dir = str(workdir.embeddings_dir(name))
+    yield (evaluator := create_evaluator(examples, model, served, config.gate, cache_dir))
+    shared = {"examples": examples, "baseline_model": served, **logs}
     page = report.Report(
         **shared,
         evaluation=evaluator.outputs["evaluation"],

@@ -11,7 +11,9 @@ from shelfsight.data.images import to_model_input
 from shelfsight.data.reading import read_dataset, require_readable
 from shelfsight.evaluation.scoring import Scoreboard
 from shelfsight.evaluation.scoring.boxes import GroundTruth, RankedDetections
+from shelfsight.evaluation.scoring.naming import accuracy_metrics
 from shelfsight.evaluation.scoring.scores import Scores, scores_of
+from shelfsight.evaluation.versions import learnt_by
 from shelfsight.storage.version import ModelVersion
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError, ShelfsightError
@@ -54,7 +56,10 @@ def evaluate_folder(
         raise InputError(f"{data} has no box to find {cause}.{advice}")
 
     with command_log("evaluate"):
-        scores = scores_of(score_photos(model.folder, dataset.root, images).classes())
+        board = score_photos(model.folder, dataset.root, images)
+    scores = scores_of(board.classes())
+    if dataset.whole_photos:
+        scores.metrics = accuracy_metrics(board.images) | scores.metrics
     notes = list(_notes(model, scores, len(chosen), len(chosen) - len(unseen), len(images)))
     if skipped := dataset.skipped_files:
         notes.append(f"Skipped for errors: {listed(skipped)}.".encode(errors="replace").decode())
@@ -80,9 +85,14 @@ def score_photos(folder: Path, root: Path, images: Sequence[LabelledImage]) -> S
     except Exception as error:  # A damaged file can fail in TensorFlow, protobuf or the system.
         raise ShelfsightError(f"{folder} can't be loaded: {error}") from error
 
+    # Labels that say only "product" can't judge a name, so then any name counts as that.
+    kind = model.recognizer.any_product if model.recognizer else None
+    kind = kind if any(item.name == kind for image in images for item in image.objects) else None
+
     def detect(image: LabelledImage) -> RankedDetections:
         content = to_model_input((root / image.file).read_bytes()).content
-        return RankedDetections.from_outputs(model.detect(content), image.width, image.height)
+        found = RankedDetections.from_outputs(model.detect(content), image.width, image.height)
+        return found.all_named(kind) if kind else found
 
     board = Scoreboard()
     with ThreadPoolExecutor(CORES) as pool:
@@ -98,7 +108,7 @@ def score_photos(folder: Path, root: Path, images: Sequence[LabelledImage]) -> S
 def _notes(
     model: ModelVersion, scores: Scores, chosen: int, trained_on: int, scored: int
 ) -> Iterator[str]:
-    if unknown := sorted(scores.classes.keys() - model.classes()):
+    if unknown := sorted(scores.classes.keys() - learnt_by(model).classes):
         yield f"The model does not know these classes, which count as 0: {listed(unknown)}."
     if trained_on:
         effect = "they are left out" if scored < chosen else "it will likely do worse on new photos"

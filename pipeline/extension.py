@@ -23,6 +23,10 @@ class Extension:
     # Only if it shapes the model, so that editing a further component trains nothing again.
     training_file: Path | None = None
 
+    @property
+    def has_own_run_fn(self) -> bool:
+        return not self.run_fn.startswith("shelfsight.")
+
 
 def extension_in(options: TrainingOptions) -> Extension:
     module_file, detector = options.module_file, options.detector_name

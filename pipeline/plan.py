@@ -9,34 +9,44 @@ from shelfsight.data.annotation import Dataset
 from shelfsight.data.manifest import MANIFEST_FILE, manifest_files
 from shelfsight.data.reading import read_dataset, require_trainable
 from shelfsight.data.training_photos import TrainingPhotos
+from shelfsight.evaluation.gate.renames import Learnt
 from shelfsight.pipeline.config.beam_args import runs_in_this_process
+from shelfsight.pipeline.config.options import flag_of
 from shelfsight.pipeline.config.run_config import RunConfig
 from shelfsight.pipeline.extension import Extension, extension_in
 from shelfsight.pipeline.fine_tuning import photos_of_source
 from shelfsight.pipeline.history.records import RunFacts, Runner
 from shelfsight.pipeline.history.store import connection_config
 from shelfsight.pipeline.preflight import check_against_served, gate_options_for
-from shelfsight.pipeline.recipe import recipe_of
+from shelfsight.pipeline.recipe import classifier_recipe, recipe_of
+from shelfsight.pipeline.recognition import Recognition, plan_recognition, read_pictures
 from shelfsight.storage.atomic import write_whole
 from shelfsight.storage.model_locks import versions_lock
 from shelfsight.storage.paths import place
 from shelfsight.storage.version import starting_point
 from shelfsight.support.errors import InputError
 from shelfsight.support.logs import command_log
+from shelfsight.support.phrases import listed
 from shelfsight.trainer_module.config import TrainerConfig, trainer_config
+from shelfsight.trainer_module.models.recognizer.choice import has_few_photos, steps_to_find
 
 
 @dataclass(frozen=True)
 class RunPlan:
     config: RunConfig
     dataset: Dataset
+    recognition: Recognition = Recognition()
     training: TrainerConfig = field(default_factory=TrainerConfig)
-    recipe: str = ""
+    detector_recipe: str = ""
     extension: Extension = Extension()
     manifest: bytes = b""
     photos: TrainingPhotos = TrainingPhotos()  # All that the model will have trained on.
     source_weights: bytes | None = None  # Of the model that is fine-tuned.
     warnings: tuple[str, ...] = ()
+
+    @property
+    def recipe(self) -> str:
+        return self.recognition.recipe(self.detector_recipe)
 
     @property
     def manifest_digest(self) -> str:
@@ -53,12 +63,15 @@ class RunPlan:
             data=self.config.data_url or str(self.config.data),
             options=self.config.recorded_options(),
             recipe=self.recipe,
+            detector_recipe=self.detector_recipe,
+            recognizer=self.recognition.reason,
             labels=self.manifest_digest,
             checkpoints=self.checkpoint_key,
         )
 
     def write_inputs(self) -> None:
-        """Puts what ExampleGen and the Trainer start from into the work folder."""
+        """Puts what the components start from into the work folder."""
+        self.recognition.write_inputs(self.config)
         workdir, name = self.config.workdir, self.config.name
         labels = workdir.labels_dir(name, self.manifest_digest)
         write_whole(labels / MANIFEST_FILE, self.manifest)
@@ -74,41 +87,67 @@ def plan_run(config: RunConfig, extension: Extension | None = None) -> RunPlan:
     _check_workdir(config)
     dataset = read_dataset(config.data, show_progress=True)
     require_trainable(dataset, config.skip_invalid)
+    pictures, warnings = read_pictures(config, dataset)
     if extension is None:
         with command_log("run") if config.training.module_file else nullcontext():
             extension = extension_in(config.training)
-
-    # A rollback moves the very versions that are read here.
-    with versions_lock(workdir, name) if workdir.all_versions(name) else nullcontext():
-        source = config.training.fine_tune_from and workdir.follow(config.training.fine_tune_from)
-        files = {"fine_tune_from": source, "module_file": extension.training_file}
-        options = config.training.model_copy(update=files)
-        training = trainer_config(options, dataset, config.tfx_workdir.checkpoints_dir(name))
-        training["run_fn"] = extension.run_fn
-        photos, weights = TrainingPhotos.of(dataset.only("train").images), None
-        warnings = []
-        if source:
-            weights_file = place(training["weights"]["file"])
-            weights = weights_file.read_bytes()
-            start = starting_point(place(training["checkpoint_dir"]))
-            training["weights"]["file"] = str(start.weights_file)
-            if earlier := photos_of_source(weights_file):
-                photos = photos.after(earlier)
-            else:
-                warnings.append(
-                    f"{source} does not record its training photos, so the score is too high "
-                    "if any of them is an eval photo now."
-                )
-        recipe = recipe_of(dataset, options, training)
-        config = config.model_copy(update={"gate": gate_options_for(config, recipe)})
-        warnings += check_against_served(config, dataset, photos, recipe)
-
     # With a URL, Beam's workers read the photos from there and not from this pod's copy.
     root: Path = place(config.data_url) if config.data_url else dataset.root
     manifest = manifest_files(replace(dataset, root=root))[MANIFEST_FILE]
-    return RunPlan(
-        config, dataset, training, recipe, extension, manifest, photos, weights, tuple(warnings)
-    )
+    photos = TrainingPhotos.of(dataset.only("train").images)
+
+    # A rollback moves the very versions that are read here.
+    with versions_lock(workdir, name) if workdir.all_versions(name) else nullcontext():
+        recognition = plan_recognition(config, dataset, pictures, extension.has_own_run_fn)
+        plan = RunPlan(
+            config, dataset, recognition, extension=extension, manifest=manifest, photos=photos
+        )
+        plan = _as_classifier(plan) if dataset.whole_photos else _with_training(plan)
+        config = config.model_copy(update={"gate": gate_options_for(config, plan.recipe)})
+        classes = [*dataset.classes, *recognition.catalog.products]
+        warnings += check_against_served(config, dataset, Learnt(classes, plan.photos), plan.recipe)
+    return replace(plan, config=config, warnings=(*plan.warnings, *warnings))
+
+
+def _as_classifier(plan: RunPlan) -> RunPlan:
+    """Nothing trains, but the list of training photos lies where a Trainer would find it."""
+    recipe, given = classifier_recipe(plan.dataset), plan.config.training
+    folder = plan.config.tfx_workdir.checkpoints_dir(plan.config.name) / recipe[:16]
+    unused = [flag_of(option) for option in given.model_dump(exclude_defaults=True)]
+    warnings = (f"A classifier trains no detector, so it ignores {listed(unused)}.",) * bool(unused)
+    training = TrainerConfig(checkpoint_dir=str(folder))
+    return replace(plan, training=training, detector_recipe=recipe, warnings=warnings)
+
+
+def _with_training(plan: RunPlan) -> RunPlan:
+    config, dataset, options = plan.config, plan.dataset, plan.config.training
+    source = options.fine_tune_from and config.workdir.follow(options.fine_tune_from)
+    settled: dict[str, object] = {
+        "fine_tune_from": source,
+        "module_file": plan.extension.training_file,
+    }
+    # Not for a catalogue alone, which must never be a reason to train again.
+    if plan.recognition.config and has_few_photos(dataset) and not options.steps:
+        steps = steps_to_find(options.total_steps(len(dataset.only("train").images)))
+        if not options.schedule_problem(steps):
+            settled |= {"steps": steps}
+    options = options.model_copy(update=settled)
+    training = trainer_config(options, dataset, config.tfx_workdir.checkpoints_dir(config.name))
+    training["run_fn"] = plan.extension.run_fn
+    if source:
+        weights_file = place(training["weights"]["file"])
+        plan = replace(plan, source_weights=weights_file.read_bytes())
+        start = starting_point(place(training["checkpoint_dir"]))
+        training["weights"]["file"] = str(start.weights_file)
+        if earlier := photos_of_source(weights_file):
+            plan = replace(plan, photos=plan.photos.after(earlier))
+        else:
+            warning = (
+                f"{source} does not record its training photos, so the score is too high "
+                "if any of them is an eval photo now."
+            )
+            plan = replace(plan, warnings=(warning,))
+    return replace(plan, training=training, detector_recipe=recipe_of(dataset, options, training))
 
 
 def _check_workdir(config: RunConfig) -> None:

@@ -1,7 +1,6 @@
 """What can be known of the gate's verdict before any training."""
 
 from shelfsight.data.annotation import Dataset
-from shelfsight.data.training_photos import TrainingPhotos
 from shelfsight.evaluation.gate.options import GateOptions
 from shelfsight.evaluation.gate.renames import Learnt, find_renames
 from shelfsight.evaluation.gate.rules import MIN_PHOTOS
@@ -24,7 +23,7 @@ def gate_options_for(config: RunConfig, recipe: str) -> GateOptions:
 
 
 def check_against_served(
-    config: RunConfig, dataset: Dataset, photos: TrainingPhotos, recipe: str
+    config: RunConfig, dataset: Dataset, new: Learnt, recipe: str
 ) -> list[str]:
     """Refuses data that lacks served classes, unless the run is not to push. Gives warnings."""
     version, gate = config.workdir.served(config.name), config.gate
@@ -32,15 +31,15 @@ def check_against_served(
         return []
     version.require_whole()
     served, number = as_served(version), int(version.folder.name)
-    unseen = photos.after(served.learnt.photos).unseen(dataset.only("eval").images)
+    unseen = new.photos.after(served.learnt.photos).unseen(dataset.only("eval").images)
 
     def answers() -> Scoreboard:
         with command_log("run"):
             return score_photos(version.folder, dataset.root, unseen)
 
     warnings = []
-    if missing := gate.still_needed(sorted(set(served.learnt.classes) - set(dataset.classes))):
-        renamed = find_renames(served.learnt, served.ap50, Learnt(dataset.classes, photos), answers)
+    if missing := gate.still_needed(sorted(set(served.learnt.classes) - set(new.classes))):
+        renamed = find_renames(served.learnt, served.ap50, new, answers)
         if missing := [name for name in missing if name not in renamed]:
             warnings.append(f"{config.data} {lacks_classes(missing, number)}")
             if config.push:

@@ -1,5 +1,6 @@
 """`shelfsight promote`: an earlier run's model meets the gate again, against today's version."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,33 +14,42 @@ from shelfsight.pipeline.history.records import RunFacts, Runner
 from shelfsight.pipeline.history.run import Run
 from shelfsight.pipeline.history.runs import open_history
 from shelfsight.pipeline.preflight import gate_options_for
+from shelfsight.pipeline.recognition import Recognition
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError
-
-_NEEDED = {
-    "examples": "VocExampleGen.examples",
-    "model": "Trainer.model",
-    "model_run": "Trainer.model_run",
-}
 
 
 @dataclass(frozen=True)
 class Promotion:
+    """A run that trains nothing. With a `catalog_change`, it fits the recognizer anew."""
+
     config: RunConfig
     trained_in: Run
     recipe: str
+    detector_recipe: str
     uris: dict[str, str]
+    recognition: Recognition
+    catalog_change: str = ""
 
     def facts(self, runner: Runner) -> RunFacts:
         trained, gate = self.trained_in.facts, self.config.gate.model_dump(mode="json")
+        own: dict[str, Any] = {"push": True}
+        if self.config.encoder_weights:
+            own["encoder_weights"] = str(self.config.encoder_weights)
         return RunFacts(
             name=trained.name,
             runner=runner,
             data=trained.data,
-            options=trained.options | gate | {"push": True},
+            options=trained.options | gate | own,
             recipe=self.recipe,
+            detector_recipe=self.detector_recipe,
+            recognizer=self.recognition.reason,
+            catalog_change=self.catalog_change,
             promotes=self.trained_in.id,
         )
+
+    def write_inputs(self) -> None:
+        self.recognition.write_inputs(self.config)
 
 
 def plan_promotion(
@@ -52,22 +62,33 @@ def plan_promotion(
         trained = history.training_of(run)
     if name and name != run.name:
         raise InputError(f"{run_id} is a run of {run.name}, not of {name}.")
-    if not trained.facts.recipe:
+    if not (recipe := run.facts.recipe):
         raise InputError(f"An earlier release made {run_id}. Repeat that run to push its model.")
-    if "Trainer.model" not in trained.outputs:
+    if not run.model:
         raise InputError(f"{run_id} made no model: it ended before its training did.")
-    if not all(_is_whole(workdir, trained.outputs[output]) for output in _NEEDED.values()):
+    if not (uris := uris_if_whole(trained, run.model)):
         raise InputError(
             f"The records or the model of {run_id} were pruned or deleted. Repeat that run."
         )
-    recorded = {k: v for k, v in run.facts.options.items() if k in GateOptions.model_fields}
-    with naming_the_option():
-        gate = GateOptions.model_validate(recorded | flags)
+    gate = gate_of(run, GateOptions.model_fields, flags)
     config = RunConfig(name=run.name, data=workdir.root, workdir=workdir, gate=gate)
-    config = config.model_copy(update={"gate": gate_options_for(config, trained.facts.recipe)})
-    uris = {key: trained.outputs[output].uri for key, output in _NEEDED.items()}
-    return Promotion(config, trained, trained.facts.recipe, uris)
+    config = config.model_copy(update={"gate": gate_options_for(config, recipe)})
+    detector_recipe, reason = run.facts.detector_recipe, run.facts.recognizer
+    return Promotion(config, trained, recipe, detector_recipe, uris, Recognition(reason))
 
 
-def _is_whole(workdir: Workdir, artifact: mlmd.Artifact) -> bool:
-    return artifact.state == mlmd.Artifact.LIVE and not has_lost_files(workdir, artifact)
+def gate_of(run: Run, inherited: Iterable[str], flags: dict[str, Any]) -> GateOptions:
+    recorded = {key: run.facts.options[key] for key in inherited if key in run.facts.options}
+    with naming_the_option():
+        return GateOptions.model_validate(recorded | flags)
+
+
+def uris_if_whole(trained: Run, model: mlmd.Artifact) -> dict[str, str] | None:
+    """Of all that the gate needs."""
+    needed = {"examples": trained.outputs["VocExampleGen.examples"], "model": model}
+    if model_run := trained.outputs.get("Trainer.model_run"):
+        needed["model_run"] = model_run
+    for artifact in needed.values():
+        if artifact.state != mlmd.Artifact.LIVE or has_lost_files(trained.workdir, artifact):
+            return None
+    return {key: artifact.uri for key, artifact in needed.items()}

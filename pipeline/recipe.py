@@ -17,6 +17,10 @@ RECORD_SOURCES = (
 )
 
 
+def classifier_recipe(dataset: Dataset) -> str:
+    return hashlib.sha256(f"{dataset.digest}{source_digest(*RECORD_SOURCES)}".encode()).hexdigest()
+
+
 def recipe_of(dataset: Dataset, options: TrainingOptions, training: TrainerConfig) -> str:
     parts = [
         *(dataset.digest, source_digest(*RECORD_SOURCES), transform_config(options)),

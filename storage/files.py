@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from shelfsight.storage.paths import BucketPath, in_bucket
+from shelfsight.storage.sharing import link_if_shared
 
 
 def copy(source: Path, target: Path) -> None:
@@ -16,7 +17,7 @@ def copy(source: Path, target: Path) -> None:
         target.mkdir(parents=True)
         for child in source.iterdir():
             copy(child, target / child.name)
-    else:
+    elif not link_if_shared(source, target):
         target.write_bytes(source.read_bytes())
 
 

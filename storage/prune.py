@@ -11,10 +11,15 @@ def folder_size(folder: Path) -> int:
     return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
 
 
+def _own_size(path: Path) -> int:
+    """A file that versions share is not freed by deleting one of its names."""
+    return path.stat().st_size if path.is_file() and path.stat().st_nlink < 2 else 0
+
+
 def delete_from(folder: Path, patterns: Iterable[str]) -> int:
     """Deletes what matches, and the folders that this leaves empty. Gives the bytes freed.
 
-    We make no links, so one is the user's, and so is all behind it.
+    We make no symbolic links, so one is the user's, and so is all behind it.
     """
     freed = 0
     for path in [path for pattern in patterns for path in folder.glob(pattern)]:
@@ -22,10 +27,10 @@ def delete_from(folder: Path, patterns: Iterable[str]) -> int:
         if not in_bucket(path) and any(step.is_symlink() for step in way):
             continue
         if path.is_dir():
-            freed += folder_size(path)
+            freed += sum(map(_own_size, path.rglob("*")))
             remove_folder(path)
         else:
-            freed += path.stat().st_size
+            freed += _own_size(path)
             path.unlink()
         for above in way[1:]:
             if not any(above.glob("*")):

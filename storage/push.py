@@ -6,6 +6,7 @@ from enum import Enum
 from pathlib import Path
 
 from shelfsight.storage.atomic import write_whole
+from shelfsight.storage.catalog import Catalog
 from shelfsight.storage.files import copy, flush, remove_folder
 from shelfsight.storage.model_locks import staging_lock, versions_lock
 from shelfsight.storage.moving import move_version
@@ -94,10 +95,18 @@ def push(
 def _same_weights(new: ModelVersion, old: ModelVersion) -> bool:
     """As when only an eval image changed."""
     files = [(v.weights_file, v.classes_file) for v in (new, old)]
-    return all(
-        one.exists() and other.exists() and file_digest(one) == file_digest(other)
-        for one, other in zip(*files, strict=True)
+    return (
+        Catalog.of(new) == Catalog.of(old)
+        and _recognizes(new) == _recognizes(old)
+        and all(
+            one.exists() and other.exists() and file_digest(one) == file_digest(other)
+            for one, other in zip(*files, strict=True)
+        )
     )
+
+
+def _recognizes(version: ModelVersion) -> bool:
+    return version.recognizer_file.exists()
 
 
 def _stage(candidate: Candidate, staged: ModelVersion) -> None:

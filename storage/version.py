@@ -15,8 +15,14 @@ if TYPE_CHECKING:
 DECODE = "stage_decode"  # From `image_bytes` to `pixels`.
 NETWORK = "stage_network"  # From `pixels` to the `boxes` and `scores` of every candidate.
 SUPPRESS = "stage_suppress"  # From those to the outputs of `serving_default`.
-STAGES = (DECODE, NETWORK, SUPPRESS)
-DEFAULT_SIGNATURE = "serving_default"
+# With a recognizer, these take the place of SUPPRESS. They work on one image.
+CROP = "stage_crop"  # From the image and its candidates to the objects, and `crops` of the surest.
+PICTURE = "stage_picture"  # From the image to `crops` that holds all of it.
+ENCODE = "stage_encode"  # From `crops` to their `features`. LiteRT can run this too.
+NAME = "stage_name"  # From the objects and the `features` to the outputs of `serving_default`.
+PROJECT = "stage_project"  # From `features` to the output of `embed`.
+STAGES = (DECODE, NETWORK, SUPPRESS, CROP, PICTURE, ENCODE, NAME, PROJECT)
+DEFAULT_SIGNATURE, EMBED_SIGNATURE = "serving_default", "embed"
 
 
 @dataclass(frozen=True)
@@ -51,10 +57,18 @@ class ModelVersion:
     warmup_file = _File("assets.extra/tf_serving_warmup_requests")
     training_images_file = _File("assets.extra/training_images.txt")  # Their SHA-256 alone.
     training_photos_file = _File("assets.extra/training_photos.json.gz")
+    # The Recognizer adds these.
+    lite_encoder_file = _File("assets.extra/encoder.tflite")
+    recognizer_file = _File("assets.extra/recognizer.json")
+    catalog_file = _File("assets.extra/catalog.json")
     # The push adds these.
     report_file = _File("assets.extra/report.html")
     evaluation_file = _File("assets.extra/evaluation.json")
     origin_file = _File("assets.extra/origin.json")
+
+    def detector_files(self) -> tuple[Path, ...]:
+        """Those that a version with a recognizer takes over from its detector."""
+        return self.lite_network_file, self.weights_file, self.settings_file
 
     def require_whole(self) -> None:
         for file in (self.graph_file, self.variables_index, self.classes_file):

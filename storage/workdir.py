@@ -91,6 +91,17 @@ class Workdir:
     def checkpoints_dir(self, name: str) -> Path:
         return self.root / "checkpoints" / name
 
+    def catalog_dir(self, name: str) -> Path:
+        """Holds every picture that was ever in the catalogue, so that a rollback finds its own."""
+        return self.root / "catalog" / name
+
+    def embeddings_dir(self, name: str) -> Path:
+        return self.state_dir(name) / "embeddings"
+
+    def shared_dir(self, name: str) -> Path:
+        """Holds a link to each large file that versions share."""
+        return self.state_dir(name) / "shared"
+
     def state_dir(self, name: str) -> Path:
         """Locks, the last version number, and the labels that runs have read."""
         return self.root / "state" / name

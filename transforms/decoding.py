@@ -26,6 +26,12 @@ def _traced(size: int, method: str) -> Callable[[tf.Tensor], tf.Tensor]:
 
 
 def _decode_and_resize(content: tf.Tensor, size: int, method: str) -> tf.Tensor:
+    pixels, orientation = decode_as_stored(content, size)
+    return upright_square(pixels, orientation, size, method)
+
+
+def decode_as_stored(content: tf.Tensor, side: tf.Tensor | int) -> tuple[tf.Tensor, tf.Tensor]:
+    """The pixels and their EXIF orientation. A JPEG may shrink, but not to under `side`."""
     is_png = header.is_png(content)
     with _require(is_png | header.is_jpeg(content), "The image is neither a JPEG nor a PNG."):
         content = tf.identity(content)
@@ -36,8 +42,12 @@ def _decode_and_resize(content: tf.Tensor, size: int, method: str) -> tf.Tensor:
     with _require(pixel_count <= MAX_PIXELS, f"The image has more than {MAX_PIXELS:,} pixels."):
         content = tf.identity(content)
     pixels = tf.cond(
-        is_png, lambda: _decode_png(content), lambda: _decode_jpeg(content, shape, size)
+        is_png, lambda: _decode_png(content), lambda: _decode_jpeg(content, shape, side)
     )
+    return pixels, orientation
+
+
+def upright_square(pixels: tf.Tensor, orientation: tf.Tensor, size: int, method: str) -> tf.Tensor:
     # The height is resized first, so a flat strip would grow to gigabytes. It is stood on end.
     height, width, _ = tf.unstack(tf.shape(pixels), 3)
     is_strip = (width // _STRIP_ASPECT > height) | (width > _STRIP_WIDTH)
@@ -52,14 +62,14 @@ def _require(condition: tf.Tensor, message: str) -> tf.control_dependencies:
     return tf.control_dependencies([tf.debugging.Assert(condition, [message])])
 
 
-def _decode_jpeg(content: tf.Tensor, shape: tf.Tensor, size: int) -> tf.Tensor:
-    """Decodes at the smallest scale that still covers `size`, which is several times faster."""
+def _decode_jpeg(content: tf.Tensor, shape: tf.Tensor, side: tf.Tensor | int) -> tf.Tensor:
+    """Decodes at the smallest scale that still covers `side`, which is several times faster."""
     # The ratio is an attribute of the op, so each needs a branch.
     branches = [
         partial(tf.io.decode_jpeg, content, 3, ratio, dct_method="INTEGER_ACCURATE")
         for ratio in _JPEG_RATIOS
     ]
-    large_enough = tf.reduce_min(shape) >= [size * ratio for ratio in _JPEG_RATIOS[1:]]
+    large_enough = tf.cast(tf.reduce_min(shape), tf.int32) >= side * tf.constant(_JPEG_RATIOS[1:])
     return tf.switch_case(tf.reduce_sum(tf.cast(large_enough, tf.int32)), branches)
 
 
@@ -94,6 +104,9 @@ def _transposed_if(condition: tf.Tensor, pixels: tf.Tensor) -> tf.Tensor:
 
 def _turn_upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
     pixels = _transposed_if(orientation >= 5, pixels)
-    upside_down = tf.reduce_any(orientation == [3, 4, 7, 8])
-    mirrored = tf.reduce_any(orientation == [2, 3, 6, 7])
-    return tf.reverse(pixels, tf.where([upside_down, mirrored])[:, 0])
+    return tf.reverse(pixels, tf.where(reversed_axes(orientation))[:, 0])
+
+
+def reversed_axes(orientation: tf.Tensor) -> tf.Tensor:
+    """Whether the upright picture's rows, and its columns, run against the stored ones."""
+    return tf.reduce_any(orientation == [[3, 4, 7, 8], [2, 3, 6, 7]], axis=1)

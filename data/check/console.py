@@ -18,6 +18,8 @@ def print_findings(findings: FolderCheck) -> None:
     if findings.images:
         out.print(_counts(findings), soft_wrap=False)
         decider = "each image's content hash" if findings.split_by_hash else "the folder's own"
+        if findings.whole_photos:
+            out.print("A folder for each class and no label file, so `run` makes a classifier.")
         out.print(f"Split: {decider}.\n")
     print_problems(findings.problems, out)
     if findings.report:
@@ -64,7 +66,8 @@ def _counts(findings: FolderCheck) -> Table:
     for name in findings.classes:
         add(name, train.classes[name], scored.classes[name])
     table.add_row()
-    add("Boxes", sum(train.classes.values()), sum(scored.classes.values()))
+    if not findings.whole_photos:
+        add("Boxes", sum(train.classes.values()), sum(scored.classes.values()))
     add("Images", train.images, scored.images)
     if train.backgrounds or scored.backgrounds:
         add("  with no object", train.backgrounds, scored.backgrounds)

@@ -39,6 +39,7 @@ class FolderCheck:
     classes: dict[str, int]
     splits: dict[Split, SplitCounts]
     split_by_hash: bool
+    whole_photos: bool  # A folder for each class, from which `run` makes a classifier.
     trainable: bool
     images: list[ListedImage]
     problems: tuple[Problem, ...]
@@ -66,6 +67,7 @@ def check_folder(data: Path, report: Path | None, input_size: int) -> FolderChec
         classes=dataset.classes,
         splits=count_splits(dataset),
         split_by_hash=dataset.split_by_hash,
+        whole_photos=dataset.whole_photos,
         trainable=not any(obstacles(dataset.images)),
         images=list(map(_listed, dataset.images)),
         problems=dataset.problems,

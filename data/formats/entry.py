@@ -13,6 +13,7 @@ class Labels:
 
     size: tuple[float, float] | None  # Width and height of the picture that was labelled.
     objects: list[LabelledObject]
+    whole_photo: str | None = None  # Its class, if the photo is labelled as a whole.
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +21,7 @@ class Entry:
     label_file: File
     image: File
     read_labels: Callable[[], Labels] = field(compare=False)  # May raise `Unreadable`.
+    folder_split: str | None = None  # The split that its folders name.
 
     @property
     def folders(self) -> set[File]:

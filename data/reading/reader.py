@@ -10,14 +10,18 @@ from rich.progress import track
 
 from shelfsight.data.annotation import Dataset, LabelledImage, LabelledObject, Split
 from shelfsight.data.files import find_files
-from shelfsight.data.formats import FORMATS
-from shelfsight.data.formats.entry import Entry
+from shelfsight.data.formats import FORMATS, class_folders
+from shelfsight.data.formats.entry import Entry, Labels
 from shelfsight.data.problems import WHOLE_FOLDER, Problems, Unreadable
 from shelfsight.data.reading.boxes import Frame, find_frame, fit_objects
 from shelfsight.data.reading.class_names import choose_spellings
 from shelfsight.data.reading.photos import ImageFacts, read_photo
 from shelfsight.data.reading.requirements import doubts, obstacles
-from shelfsight.data.splits.assignment import assign_splits, split_by_hash
+from shelfsight.data.splits.assignment import (
+    assign_splits,
+    split_by_hash,
+    with_every_class_trained,
+)
 from shelfsight.data.splits.lists import read_split_lists
 from shelfsight.data.splits.repeats import without_repeats
 from shelfsight.support.errors import InputError
@@ -49,7 +53,8 @@ def read_dataset(root: Path, show_progress: bool = False, keep_repeats: bool = F
         raise InputError(f"{root} {'is not a folder' if root.exists() else 'does not exist'}.")
     problems = Problems()
     files = find_files(root, problems)
-    entries = [entry for find in FORMATS.values() for entry in find(root, files, problems)]
+    by_folder = class_folders.find_entries(root, files, problems)
+    entries = by_folder or [e for find in FORMATS.values() for e in find(root, files, problems)]
     splits = assign_splits(entries, read_split_lists(root, files, entries, problems), problems)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
         found = threads.map(partial(_read_entry, root, problems), splits, splits.values())
@@ -63,13 +68,15 @@ def read_dataset(root: Path, show_progress: bool = False, keep_repeats: bool = F
     _unify_names(readings, problems)
     _warn_of_unsure_frames(readings, problems)
     images = tuple(reading.to_image() for reading in readings)
+    by_hash = None in splits.values()
+    if by_folder and by_hash:
+        images = with_every_class_trained(images)
     if not keep_repeats:
         images = without_repeats(images, problems)
-    by_hash = None in splits.values()
     for message in (*obstacles(images, by_hash), *doubts(images)):
         problems.warn(WHOLE_FOLDER, message)
     in_order = sorted(set(problems), key=lambda p: (p.file, p.severity, p.message))
-    return Dataset(root, images, tuple(in_order), by_hash)
+    return Dataset(root, images, tuple(in_order), by_hash, bool(by_folder))
 
 
 def _read_entry(
@@ -84,6 +91,9 @@ def _read_entry(
         labels = entry.read_labels()  # Even so, for all errors to be listed at once.
         if photo is None:
             return None
+        if labels.whole_photo:
+            whole = LabelledObject(labels.whole_photo, (0, 0, photo.width, photo.height))
+            labels = Labels((photo.width, photo.height), [whole])
         frame = find_frame(labels, photo)
         objects = fit_objects(labels, photo, frame, partial(problems.warn, entry.label_file))
     except Unreadable as error:

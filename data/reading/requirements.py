@@ -21,7 +21,10 @@ def require_trainable(dataset: Dataset, skip_invalid: bool) -> None:
 def obstacles(images: Sequence[LabelledImage], by_hash: bool = False) -> Iterator[str]:
     """Why these images can't be trained on and scored."""
     if not images:
-        yield "holds no usable image with a Pascal VOC XML file of the same name"
+        yield (
+            "holds no usable image with a Pascal VOC XML file of the same name, "
+            "nor a folder of photos for each class"
+        )
         return
     has_boxes = any(image.objects for image in images)
     if not has_boxes:

@@ -1,9 +1,9 @@
 """Decides which images train and which are scored."""
 
 from collections import defaultdict
+from dataclasses import replace
 
-from shelfsight.data.annotation import Split
-from shelfsight.data.files import folder_split
+from shelfsight.data.annotation import LabelledImage, Split
 from shelfsight.data.formats.entry import Entry
 from shelfsight.data.problems import Problems
 from shelfsight.data.splits.lists import UNNAMED, SplitList
@@ -12,6 +12,15 @@ from shelfsight.data.splits.lists import UNNAMED, SplitList
 def split_by_hash(sha256: str) -> Split:
     """One image in five is scored. More photos never move an old one, and copies stay together."""
     return "eval" if int(sha256, 16) % 5 == 0 else "train"
+
+
+def with_every_class_trained(images: tuple[LabelledImage, ...]) -> tuple[LabelledImage, ...]:
+    """Where the hash took all photos of a class for evaluation, one of them trains."""
+    trained = {item.name for image in images if image.split == "train" for item in image.objects}
+    by_hash = sorted(images, key=lambda image: image.sha256)
+    moved = {o.name: i.sha256 for i in by_hash for o in i.objects if o.name not in trained}
+    digests = set(moved.values())
+    return tuple(replace(i, split="train") if i.sha256 in digests else i for i in images)
 
 
 def assign_splits(
@@ -55,12 +64,8 @@ def _named_splits(without_lists: set[Entry], lists: list[SplitList]) -> dict[Ent
     for listing in lists:
         for entry in listing.members:
             unnamed = listing.split == UNNAMED
-            named[entry].add((_folder_split(entry) or "trainval") if unnamed else listing.split)
+            named[entry].add((entry.folder_split or "trainval") if unnamed else listing.split)
     for entry in without_lists:
-        if split := _folder_split(entry):
-            named[entry].add(split)
+        if entry.folder_split:
+            named[entry].add(entry.folder_split)
     return named
-
-
-def _folder_split(entry: Entry) -> str | None:
-    return folder_split(entry.image) or folder_split(entry.label_file)

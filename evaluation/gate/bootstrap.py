@@ -33,6 +33,15 @@ def difference_margins(
     return {name: (float(low[n]), float(high[n])) for n, name in enumerate((*METRICS, MEAN))}
 
 
+def accuracy_margins(gains: np.ndarray) -> tuple[float, float]:
+    """The same for accuracy, where a photo gains 1, 0 or -1 with the new model."""
+    shares = np.bincount(gains + 1, minlength=3) / len(gains)
+    drawn = np.random.default_rng(0).multinomial(len(gains), shares, DRAWS) @ (-1, 0, 1)
+    tail = (1 - CONFIDENCE) / 2
+    low, high = np.quantile(drawn / len(gains) - gains.mean(), [tail, 1 - tail])
+    return float(low), float(high)
+
+
 def drawn_scores(classes: Sequence[Ranking], groups: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """map50 and map `[2, draws]`, where a draw holds each group of photos `weights` times."""
     total, present = np.zeros((2, weights.shape[1])), np.zeros(weights.shape[1])

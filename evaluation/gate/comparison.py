@@ -6,11 +6,13 @@ one got worse on the others; and it scores 0 on a renamed class, which would let
 
 from dataclasses import dataclass
 
+import numpy as np
 from pydantic import BaseModel
 
-from shelfsight.evaluation.gate.bootstrap import MEAN, METRICS, difference_margins
+from shelfsight.evaluation.gate.bootstrap import MEAN, METRICS, accuracy_margins, difference_margins
 from shelfsight.evaluation.gate.options import GateOptions
 from shelfsight.evaluation.gate.renames import Learnt, find_renames
+from shelfsight.evaluation.scoring.naming import ACCURACY, accuracy_metrics, is_among_best
 from shelfsight.evaluation.scoring.scoreboard import Scoreboard, mean_metrics
 from shelfsight.evaluation.scoring.scores import curves_of, scores_of
 
@@ -47,7 +49,7 @@ class Comparison(BaseModel):
     version: int = 0  # The Report fills it in.
     metrics: dict[str, float]  # The served model's on all classes, by its own names.
     sizes: dict[str, float]
-    compared: dict[str, float]  # Both models' map50 on the compared classes.
+    compared: dict[str, float]  # Both models' map50, or accuracy, on the compared classes.
     ap50: dict[str, float]  # The served model's on each of those, by their new names.
     added: list[str]
     renamed: dict[str, str]
@@ -83,17 +85,23 @@ def compare(
     known = {renamed.get(name, name) for name in served.learnt.classes}
     kept = {name for name in known.intersection(new.classes) if not options.drops(name)}
 
+    accuracies = accuracy_metrics(served_board.images) if new.is_classifier else {}
     theirs, own = served_board.rankings(), new_board.rankings()
     by_own_names = {name: ranking.score() for name, ranking in theirs.items()}
     if renamed:
-        theirs = served_board.renamed(renamed).rankings()
+        served_board = served_board.renamed(renamed)
+        theirs = served_board.rankings()
     names = [name for name in own if name in kept]
     after = {name: own[name].score() for name in names}
     before = {name: theirs[name].score() if renamed else by_own_names[name] for name in names}
     photos = {name: set(own[name].box_images.tolist()) for name in names}
 
     changes, means = {}, [_with_mean(mean_metrics(side)) for side in (after, before)]
-    if names:
+    compared = {"new": means[0]["map50"], "served": means[1]["map50"]}
+    if names and new.is_classifier:
+        changes[ACCURACY] = change = _accuracy_change(new_board, served_board, set(names))
+        compared = {"new": change.new, "served": change.served}
+    elif names:
         one, other = ([side[name] for name in names] for side in (own, theirs))
         for metric, (low, high) in difference_margins(one, other, len(new_board.images)).items():
             now, then = (side[metric] for side in means)
@@ -109,18 +117,20 @@ def compare(
         metrics=served.shortfall.metrics if names else {},
         classes={renamed.get(n, n): value for n, value in owed if renamed.get(n, n) in kept},
     )
+    catalog_only = new.recognizer.catalog_only if new.recognizer else []
     scores = scores_of(by_own_names)
     comparison = Comparison(
-        metrics=scores.metrics,
+        metrics=accuracies | scores.metrics,
         sizes=scores.sizes,
-        compared={"new": means[0]["map50"], "served": means[1]["map50"]},
+        compared=compared,
         ap50={name: change.served for name, change in class_changes.items()},
         added=[name for name in own if name not in known],
         renamed=renamed,
         removed=sorted(known.difference(new.classes)),
         leaked_images=leaked_images,
         photos=len(set().union(*photos.values())) if kept else len(new_board.images),
-        unjudged=sorted(kept.difference(names)),
+        # Pictures of a product bring no eval photo, so none is asked for.
+        unjudged=sorted(kept.difference(names, catalog_only)),
         changes=changes,
         class_changes=class_changes,
         spent=spent,
@@ -130,6 +140,15 @@ def compare(
         ),
     )
     return comparison, curves_of(before)
+
+
+def _accuracy_change(new: Scoreboard, served: Scoreboard, classes: set[str]) -> Change:
+    now, then = (
+        np.array([is_among_best(i, 1) for i in board.images if i.truth.names[0] in classes], int)
+        for board in (new, served)
+    )
+    low, high = np.add(accuracy_margins(now - then), (now - then).mean())
+    return Change(new=now.mean(), served=then.mean(), low=low, high=high)
 
 
 def _with_mean(metrics: dict[str, float]) -> dict[str, float]:

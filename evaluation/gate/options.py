@@ -10,7 +10,10 @@ class GateOptions(BaseModel):
 
     # A barely trained model can score over 0.3, and an honest one from 80 photos 0.5 to 0.7.
     min_map: float = Field(
-        default=0.4, ge=0, le=1, description="The lowest map50 that is pushed. Default: 0.4."
+        default=0.4,
+        ge=0,
+        le=1,
+        description="The lowest map50, or a classifier's accuracy, that is pushed. Default: 0.4.",
     )
     tolerance: float = Field(
         default=0.02,

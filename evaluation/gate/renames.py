@@ -14,6 +14,7 @@ from shelfsight.data.training_photos import TrainingPhotos
 from shelfsight.evaluation.scoring.boxes import GroundTruth, overlaps
 from shelfsight.evaluation.scoring.scoreboard import Scoreboard
 from shelfsight.evaluation.scoring.voc import MIN_OVERLAP, voc_overlaps
+from shelfsight.storage.recognizer import RecognizerFacts
 
 # On the new name's boxes, the old name must reach this AP, and this share of the AP that it had.
 MIN_AP, MIN_SHARE_OF_AP = 0.25, 0.8
@@ -26,6 +27,11 @@ class Learnt:
 
     classes: Collection[str]
     photos: TrainingPhotos
+    recognizer: RecognizerFacts | None = None
+
+    @property
+    def is_classifier(self) -> bool:
+        return bool(self.recognizer and self.recognizer.is_classifier)
 
 
 def find_renames(

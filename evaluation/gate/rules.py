@@ -6,6 +6,7 @@ from enum import Enum
 from shelfsight.evaluation.gate.bootstrap import MEAN
 from shelfsight.evaluation.gate.comparison import Change, Comparison
 from shelfsight.evaluation.gate.options import GateOptions
+from shelfsight.evaluation.scoring.naming import ACCURACY
 
 MIN_PHOTOS = 3
 MIN_CLASS_FALL = 0.25
@@ -22,8 +23,8 @@ class Rule(str, Enum):
     NO_CLASS_FALLS = "no class falls"
 
 
-def broken_rules(map50: float, comparison: Comparison | None, options: GateOptions) -> list[Rule]:
-    broken = {Rule.FLOOR: map50 < options.min_map}
+def broken_rules(score: float, comparison: Comparison | None, options: GateOptions) -> list[Rule]:
+    broken = {Rule.FLOOR: score < options.min_map}
     if comparison:
         broken[Rule.KEEPS_CLASSES] = bool(options.still_needed(comparison.removed))
     if comparison and options.tolerance < 1:  # No score can fall by more.
@@ -51,12 +52,13 @@ def beyond_chance(change: Change) -> bool:
 
 
 def fallen_metrics(comparison: Comparison, tolerance: float) -> list[str]:
-    """Chance excuses any drop of one metric, but of their mean only twice the allowance."""
+    """Chance excuses any drop of one metric, but of their mean, or of a classifier's accuracy,
+    only twice the allowance."""
     fallen = []
     for metric, change in comparison.changes.items():
         allowed = allowance(comparison, metric, tolerance)
         if not beyond_chance(change):
-            allowed = 2 * allowed if metric == MEAN else 1
+            allowed = 2 * allowed if metric in (MEAN, ACCURACY) else 1
         if change.drop > allowed:
             fallen.append(metric)
     return fallen

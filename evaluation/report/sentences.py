@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable, Iterator
 from shelfsight.data.reading.requirements import TRUSTED_EVAL_IMAGES
 from shelfsight.evaluation.findings import Findings
 from shelfsight.evaluation.gate import rules
-from shelfsight.evaluation.gate.bootstrap import CONFIDENCE, MEAN, METRICS
+from shelfsight.evaluation.gate.bootstrap import CONFIDENCE, MEAN
 from shelfsight.evaluation.gate.comparison import Comparison
 from shelfsight.evaluation.gate.options import GateOptions
 from shelfsight.evaluation.gate.rules import Rule
+from shelfsight.evaluation.scoring.naming import main_metric
 from shelfsight.support.phrases import MOST_LISTED, counted, listed
 
 LARGE_FALL = 0.1
@@ -19,10 +20,11 @@ ENOUGH_STEPS = 1000  # The least that is worth suggesting.
 
 def reasons(findings: Findings, options: GateOptions) -> list[str]:
     """A rule that is broken comes first."""
-    broken, score = findings.broken_rules, _against(findings.metrics["map50"], options.min_map)
+    broken, metric = findings.broken_rules, main_metric(findings.metrics)
+    score = _against(findings.metrics[metric], options.min_map)
     verb = "is below" if Rule.FLOOR in broken else "reaches"
     said = {
-        Rule.FLOOR: [f"Its score (map50) of {score} {verb} the minimum of {options.min_map:g}."]
+        Rule.FLOOR: [f"Its score ({metric}) of {score} {verb} the minimum of {options.min_map:g}."]
     }
     if baseline := findings.baseline:
         said[Rule.NO_WORSE] = list(_comparison(baseline, options.tolerance))
@@ -71,11 +73,12 @@ def _comparison(baseline: Comparison, tolerance: float) -> Iterator[str]:
     scope = f"On the same {counted(baseline.photos, 'photo')}"
     if baseline.added or baseline.removed:
         scope += f" and the {counted(len(baseline.ap50), 'class')} that both models know"
-    for metric in METRICS:
+    metrics = [metric for metric in baseline.changes if metric != MEAN]
+    for metric in metrics:
         change = baseline.changes[metric]
         scores = f"{metric} is {change.new:.3f} against {change.served:.3f}"
         ends = " to ".join(f"{round(end, 3) + 0:+.3f}" for end in (change.low, change.high))
-        if metric == METRICS[0]:
+        if metric == metrics[0]:
             scores = f"{scope}, its {scores} for version {baseline.version}, the one being served"
         else:
             scores = f"Its {scores}"
@@ -107,13 +110,16 @@ def advice(findings: Findings, options: GateOptions, steps: int | None) -> Itera
         yield how_to_drop(options.still_needed(baseline.removed))
     if Rule.ENOUGH_EVIDENCE in broken or not findings.images:
         yield "Add eval photos of every class, which no version has trained on."
+    if worse and findings.recognizer and findings.recognizer.catalog_only:
+        yield "If a catalogue product now takes another's place, give both more pictures."
     if steps and findings.images and (worse or Rule.FLOOR in broken):
         more = max(2 * steps, ENOUGH_STEPS)
         yield f"Train for longer: this run had {counted(steps, 'step')}; try --steps {more}."
     if baseline and worse:
         if falls := _falls(baseline, baseline.class_changes):
             yield f"Check the photos and labels of what fell most: {falls}."
-        yield f"Start from the served model, with --fine-tune-from {baseline.version}."
+        if steps:
+            yield f"Start from the served model, with --fine-tune-from {baseline.version}."
     if baseline and (worse or Rule.ENOUGH_EVIDENCE in broken):
         enough = _passing_tolerance(baseline)
         yield f"To serve it all the same, run or promote it with --tolerance {enough:g}."
@@ -131,10 +137,15 @@ def _passing_tolerance(baseline: Comparison) -> float:
 
 def notes(findings: Findings, classes: Collection[str]) -> Iterator[str]:
     baseline, blessed = findings.baseline, not findings.broken_rules
+    if twins := [f"{name} to {other}" for name, other in findings.new_twins.items()]:
+        yield f"Nearly identical, so expect mix-ups: {listed(twins)}."
     if (left_out := findings.left_out).images:
         served = f"version {baseline.version}" if baseline else ""
         models = [served] * bool(left_out.by_served)
-        models += ["the model that this one was fine-tuned from"] * bool(left_out.by_new)
+        source = "the model that this one was fine-tuned from"
+        if findings.recognizer:
+            source = f"this model's catalogue, or {source},"
+        models += [source] * bool(left_out.by_new)
         yield (
             f"{left_out.images} of the {counted(left_out.images + findings.images, 'eval photo')}"
             f" are left out of all scores, because {' or '.join(models)} was trained on them."

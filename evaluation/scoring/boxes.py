@@ -63,6 +63,14 @@ class RankedDetections:
     def __getitem__(self, rows: np.ndarray | slice) -> "RankedDetections":
         return RankedDetections(self.names[rows], self.scores[rows], self.boxes[rows])
 
+    def first_guesses(self) -> "RankedDetections":
+        """A recognizer lists a box once for each name that it may have."""
+        return self[np.sort(np.unique(self.boxes, axis=0, return_index=True)[1])]
+
+    def all_named(self, name: str) -> "RankedDetections":
+        first = self.first_guesses()
+        return RankedDetections(name_array([name] * len(first.names)), first.scores, first.boxes)
+
     def _ranked(self) -> "RankedDetections":
         # A diverged model answers NaN, which must score nothing and not spoil the sums.
         finite = self[np.isfinite(self.scores) & np.isfinite(self.boxes).all(axis=1)]

@@ -91,7 +91,9 @@ def _locate(field: str, value: str, base: Path, workdir: Workdir, name: str, lab
             raise InputError(f"{label}: {name} has no version {value} in {workdir.root}.")
         return folder
     path = (base / place(value).expanduser()).absolute()
-    if field != "fine_tune_from" and not path.is_file():
+    if field == "catalog" and not path.is_dir():
+        raise InputError(f"{label}: {path} is not a folder.")
+    if field not in ("fine_tune_from", "catalog") and not path.is_file():
         raise InputError(f"{label}: {path} is not a file.")
     if not path.exists():
         raise InputError(f"{label}: {path} does not exist.")

@@ -8,7 +8,8 @@ from shelfsight.evaluation.gate.options import GateOptions
 from shelfsight.pipeline.config.beam_args import check_beam_args
 from shelfsight.pipeline.config.names import SAFE_NAME
 from shelfsight.support.options import Repeatable
-from shelfsight.trainer_module.options import TrainingOptions
+from shelfsight.trainer_module.models.recognizer.choice import Mode
+from shelfsight.trainer_module.options import Place, TrainingOptions
 
 
 class RunOptions(BaseModel):
@@ -19,6 +20,16 @@ class RunOptions(BaseModel):
         default=True, description="With --no-push, only train and judge; `promote` pushes later."
     )
     skip_invalid: bool = Field(default=False, description="Go on without files that have errors.")
+    recognizer: Mode = Field(
+        default="auto",
+        description="Name products with an image encoder: auto (default), on or off.",
+    )
+    catalog: Place | None = Field(
+        default=None, description="A folder of pictures with no boxes, as PRODUCT/picture.jpg."
+    )
+    encoder_weights: Place | None = Field(
+        default=None, description="The recognizer's SigLIP weights, in place of the hub's."
+    )
     beam_args: Repeatable = Field(
         default=(), title="beam-arg", description="An Apache Beam option; may be repeated."
     )
@@ -41,7 +52,7 @@ class RunOptions(BaseModel):
 
 
 OPTIONS = RunOptions.model_fields | GateOptions.model_fields | TrainingOptions.model_fields
-FILE_OPTIONS = ("weights", "fine_tune_from", "module_file")
+FILE_OPTIONS = ("weights", "fine_tune_from", "module_file", "encoder_weights", "catalog")
 
 
 def flag_of(option: str) -> str:

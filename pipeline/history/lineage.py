@@ -1,13 +1,22 @@
 """Where a pushed version came from."""
 
 import json
+from typing import Any
 
 from ml_metadata.proto import metadata_store_pb2 as mlmd
 
-from shelfsight.pipeline.history.records import CodeOrigin, DataOrigin, Lineage, StoredArtifact
+from shelfsight.pipeline.history.records import (
+    CodeOrigin,
+    DataOrigin,
+    Lineage,
+    RecognizerOrigin,
+    StoredArtifact,
+)
 from shelfsight.pipeline.history.run import Run
 from shelfsight.pipeline.history.runs import open_history
 from shelfsight.pipeline.history.store import properties
+from shelfsight.storage.catalog import Catalog
+from shelfsight.storage.recognizer import RecognizerFacts
 from shelfsight.storage.version import ModelVersion
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError
@@ -18,12 +27,18 @@ def read_lineage(workdir: Workdir, name: str | None, version: int) -> Lineage:
         name = history.choose_name(name)
         folder = workdir.find_version(name, version)
         files = ModelVersion(folder) if folder else None
-        run = _run_of(history.runs(name), name, version, files)
+        run = run_of_version(history.runs(name), name, version, files)
         trained = history.training_of(run)
     record, summary = run.record(), run.summary
     assert summary, "The Pusher follows the Report."
     examples = trained.output_properties("VocExampleGen.examples")
-    training = json.loads(properties(trained.executions["Trainer"])["custom_config"])
+    facts = RecognizerFacts.of(files) if files else None
+    recognizer = RecognizerOrigin(facts.weights, Catalog.of(files).counts()) if facts else None
+    training: dict[str, Any] = (
+        {"classes": facts.labelled, "weights": facts.weights} if facts else {"weights": {}}
+    )
+    if trainer := trained.executions.get("Trainer"):  # A classifier has none.
+        training = json.loads(properties(trainer)["custom_config"])
     # A run of 0.2.0 recorded only the classes that it scored.
     classes = training.get("classes") or (files.classes() if files else summary.classes)
     return Lineage(
@@ -46,6 +61,9 @@ def read_lineage(workdir: Workdir, name: str | None, version: int) -> Lineage:
         options=run.facts.options | {"steps": run.push.get("steps")},
         code=CodeOrigin(trained.facts.shelfsight, trained.facts.code, examples["tfx_version"]),
         weights=training["weights"],
+        recognizer_choice=record.recognizer,
+        recognizer=recognizer,
+        catalog_change=record.catalog_change,
         artifacts={
             key: StoredArtifact(
                 str(workdir.root.absolute() / artifact.uri), artifact.state == mlmd.Artifact.DELETED
@@ -56,7 +74,7 @@ def read_lineage(workdir: Workdir, name: str | None, version: int) -> Lineage:
     )
 
 
-def _run_of(runs: list[Run], name: str, version: int, files: ModelVersion | None) -> Run:
+def run_of_version(runs: list[Run], name: str, version: int, files: ModelVersion | None) -> Run:
     """The run that pushed it or, if that was killed before it could say so, its repetition."""
     found = [run for run in runs if run.push.get("version") == version]
     if files and (recipe := files.origin().recipe):  # A copy of the work folder counts alike.

@@ -8,9 +8,12 @@ from shelfsight.pipeline.history.cache import forget
 from shelfsight.pipeline.history.records import Pruned, Status
 from shelfsight.pipeline.history.run import Run
 from shelfsight.pipeline.history.runs import open_history
+from shelfsight.storage.embeddings import EXAMPLES
 from shelfsight.storage.model_locks import run_lock, staging_lock
 from shelfsight.storage.prune import delete_from
 from shelfsight.storage.push import Verdict
+from shelfsight.storage.recognizer import RecognizerFacts
+from shelfsight.storage.sharing import unused_files
 from shelfsight.storage.version import starting_point
 from shelfsight.storage.workdir import Workdir
 
@@ -47,6 +50,11 @@ def _deletions(workdir: Workdir, name: str, runs: list[Run]) -> Iterator[Deletio
 
     used = [artifact for run in [*alive, *runs[last:]] for artifact in run.outputs.values()]
     used += [r.outputs["VocExampleGen.examples"] for r in waiting if r.facts.recipe not in pushed]
+    # A change of the catalogue is judged on the records of the served version.
+    served = workdir.served(name)
+    pushers = [r for r in runs if served and r.push.get("version") == int(served.folder.name)]
+    trained = {run.facts.promotes or run.id for run in pushers[:1] + pushers[-1:]}
+    used += [r.outputs["VocExampleGen.examples"] for r in runs if r.id in trained]
     needed = {_component_dir(workdir, name, artifact.uri) for artifact in used}
     needed |= {run.folder / component for run in alive for component in BULKY_COMPONENTS}
     for run in runs:
@@ -60,6 +68,11 @@ def _deletions(workdir: Workdir, name: str, runs: list[Run]) -> Iterator[Deletio
     for labels in sorted({r.facts.labels for r in runs} - {"", *(r.facts.labels for r in alive)}):
         yield workdir.labels_dir(name, labels), (MANIFEST_FILE,)
     yield workdir.staging_dir(name), ("*",)
+    yield workdir.shared_dir(name), tuple(unused_files(workdir.shared_dir(name)))
+    if not alive:
+        facts, embeddings = served and RecognizerFacts.of(served), workdir.embeddings_dir(name)
+        wanted = {EXAMPLES, facts.eval_crops_folder} if facts else {EXAMPLES}
+        yield embeddings, tuple({folder.name for folder in embeddings.glob("*")} - wanted)
 
 
 def _component_dir(workdir: Workdir, name: str, uri: str) -> Path:

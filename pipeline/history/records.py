@@ -34,9 +34,12 @@ class RunFacts(BaseModel):
     code: str = ""
     workdir_id: str = ""
     recipe: str = ""
+    detector_recipe: str = ""  # The recipe without the recognizer's part.
+    recognizer: str = ""  # Whether there is one, and why.
+    catalog_change: str = ""
     labels: str = ""  # The name of its folder under state/NAME/labels.
     checkpoints: str = ""  # The name of its folder under checkpoints/NAME.
-    promotes: str = ""  # The run that trained the model, if this one only judged it.
+    promotes: str = ""  # The run that trained the model, if this one trained nothing.
     stopped: Status | None = None
     error: str = ""
 
@@ -72,6 +75,8 @@ class RunRecord:
     workdir: str
     components: dict[str, Step]
     promotes: str | None
+    recognizer: str | None
+    catalog_change: str | None
 
 
 @dataclass(frozen=True)
@@ -99,6 +104,12 @@ class StoredArtifact:
 
 
 @dataclass(frozen=True)
+class RecognizerOrigin:
+    weights: dict[str, str]
+    catalog: dict[str, int]  # Each product's number of pictures.
+
+
+@dataclass(frozen=True)
 class Lineage:
     name: str
     version: int
@@ -113,6 +124,9 @@ class Lineage:
     options: dict[str, JsonValue]
     code: CodeOrigin
     weights: dict[str, str]  # Their source, file and sha256.
+    recognizer_choice: str | None
+    recognizer: RecognizerOrigin | None
+    catalog_change: str | None
     artifacts: dict[str, StoredArtifact]
 
 

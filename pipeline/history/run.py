@@ -60,6 +60,14 @@ class Run:
     def push(self) -> dict[str, Any]:
         return self.output_properties("Pusher.pushed_model")
 
+    @property
+    def model(self) -> mlmd.Artifact | None:
+        """The one that met the gate, or would have."""
+        recognizes = self.facts.recipe != (self.facts.detector_recipe or self.facts.recipe)
+        made = self.outputs.get("Recognizer.model" if recognizes else "Trainer.model")
+        imports_it = self.facts.promotes and not (recognizes and self.facts.catalog_change)
+        return self.outputs.get("Model.result") if imports_it else made
+
     @cached_property
     def summary(self) -> Summary | None:
         text = self.output_properties("Report.report").get("summary")
@@ -105,6 +113,8 @@ class Run:
             workdir=str(root),
             components={name: _step(execution) for name, execution in self.executions.items()},
             promotes=self.facts.promotes or None,
+            recognizer=self.facts.recognizer or None,
+            catalog_change=self.facts.catalog_change or None,
         )
 
 

@@ -1,4 +1,4 @@
-"""`shelfsight run` and `shelfsight promote`: a pipeline on this machine."""
+"""`run`, `promote` and changes of the catalogue: a pipeline on this machine."""
 
 import logging
 import signal
@@ -35,8 +35,7 @@ def run_locally(
         with run_log(config), Display().showing() as display, _stop_signals() as stop:
             try:
                 begin_run(config, plan.facts("local"))
-                if isinstance(plan, RunPlan):
-                    plan.write_inputs()
+                plan.write_inputs()
                 _launch(build() if build else _pipeline_of(plan), display, stop)
             except BaseException as error:
                 if stop.is_set():  # Beam turns a KeyboardInterrupt into other errors.

@@ -12,8 +12,8 @@ from ai_edge_litert.interpreter import Interpreter
 from shelfsight.serving.limits import RUNNING_AT_ONCE
 
 # A container may have fewer cores than its machine. macOS does not say which.
-_ALLOWED_CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-CORES = min(_ALLOWED_CORES or 1, RUNNING_AT_ONCE)
+ALLOWED_CORES = (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()) or 1
+CORES = min(ALLOWED_CORES, RUNNING_AT_ONCE)
 
 
 class LiteNetwork:

@@ -3,16 +3,34 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 
+from shelfsight.serving.runtime import lite_encoder
 from shelfsight.serving.runtime.lite_network import LiteNetwork
 from shelfsight.serving.runtime.warmup import warmup_images
+from shelfsight.serving.turns import CallerLeft, IsWanted, always
+from shelfsight.storage.embeddings import EmbeddingCache
 from shelfsight.storage.paths import plain_path
-from shelfsight.storage.version import DECODE, DEFAULT_SIGNATURE, STAGES, SUPPRESS, ModelVersion
+from shelfsight.storage.recognizer import RecognizerFacts
+from shelfsight.storage.version import (
+    CROP,
+    DECODE,
+    DEFAULT_SIGNATURE,
+    EMBED_SIGNATURE,
+    NAME,
+    NETWORK,
+    PICTURE,
+    PROJECT,
+    STAGES,
+    SUPPRESS,
+    ModelVersion,
+)
 from shelfsight.support.errors import ShelfsightError
 
 Tensors = dict[str, np.ndarray]
@@ -44,6 +62,7 @@ class LoadedModel:
     """Runs in a session of its own, as in TF Serving, which frees all when it is dropped."""
 
     def __init__(self, folder: Path) -> None:
+        self.cache: EmbeddingCache | None = None  # For those who ask about the same photos again.
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=SESSION_CONFIG)
         self.has_gpu = bool(tf.config.list_physical_devices("GPU"))
         with _busy(), plain_path(folder) as path, self._session.graph.as_default():
@@ -58,6 +77,9 @@ class LoadedModel:
             version, self.lite_network = ModelVersion(path), None
             if version.lite_network_file.exists() and not self.has_gpu:  # A GPU is the faster.
                 self.lite_network = LiteNetwork(version.lite_network_file.read_bytes())
+            self.recognizer, self.encoder = RecognizerFacts.of(version), None
+            if self.recognizer and not self.has_gpu:
+                self.encoder = lite_encoder.shared(version.lite_encoder_file)
             # The first run is slow, and it is the one that shows whether the version works.
             for signature_name, images in warmup_images(version):
                 self.run(images, signature_name)
@@ -65,8 +87,9 @@ class LoadedModel:
     @property
     def input_size(self) -> int | None:
         """The side that images are resized to, if the version has stages."""
-        if decode := self._definitions.get(DECODE):
-            return decode.outputs["pixels"].tensor_shape.dim[1].size
+        for stage, output in ((DECODE, "pixels"), (PICTURE, "crops")):
+            if stage in self._definitions:
+                return self._definitions[stage].outputs[output].tensor_shape.dim[1].size
         return None
 
     def signature(self, name: str) -> SignatureDef:
@@ -80,15 +103,54 @@ class LoadedModel:
         """One image's rows of the outputs."""
         return {name: values[0] for name, values in self.run([content]).items()}
 
-    def run(self, images: Sequence[bytes], signature_name: str = DEFAULT_SIGNATURE) -> Tensors:
+    def embed(self, images: Sequence[bytes]) -> np.ndarray:
+        return self.run(images, EMBED_SIGNATURE)["embeddings"]
+
+    def run(
+        self,
+        images: Sequence[bytes],
+        signature_name: str = DEFAULT_SIGNATURE,
+        is_wanted: IsWanted = always,
+    ) -> Tensors:
         """A signature's outputs for encoded images. Memory grows with their number."""
         [input_name] = self.signature(signature_name).inputs
         inputs = {input_name: np.array(images, object)}  # NumPy's own strings lose final zeros.
-        if signature_name != DEFAULT_SIGNATURE or not self.lite_network:
-            return self.call(signature_name, inputs)
         with _busy():
-            pixels = self.call(DECODE, inputs)["pixels"]
-            return self.call(SUPPRESS, self.lite_network.run(pixels, alone=len(_under_way) == 1))
+            if self.encoder and (
+                signature_name == EMBED_SIGNATURE or CROP not in self._definitions
+            ):
+                features = self._features(self.call(PICTURE, inputs)["crops"], is_wanted)
+                return self.call(PROJECT if signature_name == EMBED_SIGNATURE else NAME, features)
+            if self.encoder and images:
+                answers = [self._find_and_name(content, is_wanted) for content in images]
+                return {key: np.concatenate([one[key] for one in answers]) for key in answers[0]}
+            if signature_name == DEFAULT_SIGNATURE and self.lite_network and not self.recognizer:
+                return self.call(SUPPRESS, self._candidates(inputs))
+            return self.call(signature_name, inputs)
+
+    def _candidates(self, images: Tensors) -> Tensors:
+        decoded = self.call(DECODE, images)
+        if self.lite_network:
+            return self.lite_network.run(decoded["pixels"], alone=len(_under_way) == 1)
+        return self.call(NETWORK, decoded)
+
+    def _find_and_name(self, content: bytes, is_wanted: IsWanted) -> Tensors:
+        candidates = self._candidates({"image_bytes": np.array([content], object)})
+        objects = self.call(CROP, {"content": np.array(content, object), **candidates})
+        features = self._features(objects.pop("crops"), is_wanted)
+        return self.call(NAME, objects | features)
+
+    def _features(self, crops: np.ndarray, is_wanted: IsWanted) -> Tensors:
+        assert self.encoder, "Without one, TensorFlow runs the whole signature."
+        rows = np.empty((len(crops), self.encoder.width), np.float32)
+        for index, crop in enumerate(crops):
+            if not is_wanted():  # A full shelf takes many seconds.
+                raise CallerLeft
+            encode = partial(self.encoder.features, crop)
+            rows[index] = (
+                self.cache.get(sha256(crop).hexdigest(), encode) if self.cache else encode()
+            )
+        return {"features": rows}
 
     def call(self, name: str, inputs: Tensors) -> Tensors:
         """Runs a signature or a stage in TensorFlow."""
@@ -97,7 +159,7 @@ class LoadedModel:
             return self._session.run(
                 {key: tensor.name for key, tensor in definition.outputs.items()},
                 {definition.inputs[key].name: values for key, values in inputs.items()},
-                IN_THIS_THREAD if name in STAGES else None,
+                IN_THIS_THREAD if name in STAGES and name != NETWORK else None,
             )
 
 

@@ -8,12 +8,22 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from shelfsight.serving.runtime import lite_encoder
 from shelfsight.serving.runtime.lite_network import LiteNetwork
-from shelfsight.serving.runtime.model import LoadedModel
+from shelfsight.serving.runtime.model import LoadedModel, Tensors
 from shelfsight.storage.paths import place
-from shelfsight.storage.version import DECODE, DEFAULT_SIGNATURE, NETWORK, SUPPRESS, ModelVersion
+from shelfsight.storage.version import (
+    DECODE,
+    DEFAULT_SIGNATURE,
+    ENCODE,
+    NETWORK,
+    PICTURE,
+    SUPPRESS,
+    ModelVersion,
+)
 
 LARGEST_DIFFERENCE = 1e-3  # In a score, or in a box's edge as a share of the image.
+LEAST_COSINE = 0.9  # LiteRT rounds the encoder's activations to 8 bits, and TensorFlow does not.
 
 
 def ask(folder: Path, image: bytes) -> None:
@@ -28,24 +38,38 @@ def ask(folder: Path, image: bytes) -> None:
     if list(answer["detection_names"][:count]) != expected:
         raise ValueError("detection_names do not follow classes.txt")
     # Also where this machine's GPU would leave the file unused: the server's may have none.
-    if version.lite_network_file.exists():
-        network = LiteNetwork(version.lite_network_file.read_bytes())
-        _compare_with_tensorflow(model, network, image)
-
-
-def _compare_with_tensorflow(model: LoadedModel, network: LiteNetwork, image: bytes) -> None:
-    """All before suppression. After it only the best score: near ties let right answers differ."""
     inputs = {"image_bytes": np.array([image], object)}
     with ThreadPoolExecutor() as pool:  # A first run takes a second, on one core.
         whole = pool.submit(model.call, DEFAULT_SIGNATURE, inputs)
-        pixels = model.call(DECODE, inputs)
-        expected = model.call(NETWORK, pixels)
-    found = network.run(pixels["pixels"])
-    found["detections"] = model.call(SUPPRESS, found)["detection_scores"].max()
-    expected["detections"] = whole.result()["detection_scores"].max()
-    for name in found:
-        if not np.allclose(found[name], expected[name], rtol=0, atol=LARGEST_DIFFERENCE):
-            raise ValueError(f"LiteRT and TensorFlow give different {name}")
+        if version.lite_network_file.exists():
+            found = _compare_network(model, version, inputs)
+            # Only the best score: near ties let right answers differ.
+            if not model.recognizer:
+                answers = model.call(SUPPRESS, found), whole.result()
+                _require_close("detections", *(x["detection_scores"].max() for x in answers))
+        if model.recognizer:
+            _compare_encoder(model, version, inputs)
+        whole.result()
+
+
+def _compare_network(model: LoadedModel, version: ModelVersion, inputs: Tensors) -> Tensors:
+    pixels = model.call(DECODE, inputs)
+    found = LiteNetwork(version.lite_network_file.read_bytes()).run(pixels["pixels"])
+    for name, expected in model.call(NETWORK, pixels).items():
+        _require_close(name, found[name], expected)
+    return found
+
+
+def _compare_encoder(model: LoadedModel, version: ModelVersion, inputs: Tensors) -> None:
+    crops = model.call(PICTURE, inputs)
+    found = lite_encoder.shared(version.lite_encoder_file).features(crops["crops"][0])
+    if not found @ model.call(ENCODE, crops)["features"][0] >= LEAST_COSINE:
+        raise ValueError("LiteRT and TensorFlow give different embeddings")
+
+
+def _require_close(name: str, found: np.ndarray, expected: np.ndarray) -> None:
+    if not np.allclose(found, expected, rtol=0, atol=LARGEST_DIFFERENCE):
+        raise ValueError(f"LiteRT and TensorFlow give different {name}")
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ class Service:
         with self.admission.image(max((cost.pixels for cost in costs), default=0)):
             for part in _parts(memory, IMAGES_PER_GPU_RUN if model.has_gpu else 1):
                 with self.turns.take(sum(memory[part]), is_wanted):
-                    answers.append(model.run(images[part], signature_name))
+                    answers.append(model.run(images[part], signature_name, is_wanted))
         return {name: np.concatenate([answer[name] for answer in answers]) for name in answers[0]}
 
     def status(self, spec: ModelSpec) -> list[VersionStatus]:

@@ -12,6 +12,8 @@ class PublishedWeights:
     sha256: str
     convert: str  # A function that renames and lays out its tensors for our layers.
     landmark: tuple[str, list[int]]  # A tensor and its shape that other networks lack.
+    called: str = "the ImageNet weights"
+    flag: str = "--weights"  # The option that takes a file in their place.
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,14 @@ VGG16 = PublishedWeights(
     "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
     f"{_MODELS}.backbones.vgg:from_timm",
     ("features.26.weight", [512, 512, 3, 3]),
+)
+SIGLIP = PublishedWeights(
+    "google/siglip-base-patch16-224",
+    "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
+    f"{_MODELS}.recognizer.siglip:from_transformers",
+    ("vision_model.embeddings.position_embedding.weight", [196, 768]),
+    called="the recognizer's encoder",
+    flag="--encoder-weights",
 )
 
 DETECTORS = {

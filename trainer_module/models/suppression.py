@@ -34,8 +34,8 @@ def suppress(
         boxes, scores = tf.clip_by_value(image[0], 0.0, 1.0), image[1]
         found = _within_classes(boxes, scores)
         if voting_iou is not None:
-            found = found._replace(boxes=_voted(found, boxes, scores, voting_iou))
-        return Detections(*map(_padded, _demote_second_guesses(found, threshold)))
+            found = found._replace(boxes=voted(found, boxes, scores, voting_iou))
+        return padded(demote_second_guesses(found, threshold))
 
     types = Detections(tf.float32, tf.float32, tf.int32)
     return tf.map_fn(of_one, tuple(candidates), fn_output_signature=types)
@@ -54,7 +54,7 @@ def _within_classes(boxes: tf.Tensor, scores: tf.Tensor) -> Detections:
     return Detections(*(tf.gather(x, kept) for x in (boxes, scores, classes + 1)))
 
 
-def _voted(found: Detections, boxes: tf.Tensor, scores: tf.Tensor, voting_iou: float) -> tf.Tensor:
+def voted(found: Detections, boxes: tf.Tensor, scores: tf.Tensor, voting_iou: float) -> tf.Tensor:
     """Each sure box as the weighted mean of the candidates of any class that overlap it enough."""
     sure = tf.math.count_nonzero(found.scores > _MIN_SCORE_TO_VOTE, dtype=tf.int32)  # The first.
     kept, weights = found.boxes[:sure], tf.reduce_sum(scores, axis=1)
@@ -67,7 +67,7 @@ def _voted(found: Detections, boxes: tf.Tensor, scores: tf.Tensor, voting_iou: f
     return tf.concat([voted, found.boxes[sure:]], axis=0)
 
 
-def _demote_second_guesses(found: Detections, threshold: tf.Tensor | float) -> Detections:
+def demote_second_guesses(found: Detections, threshold: tf.Tensor | float) -> Detections:
     """Another name for an object that is already found stays in the list, since mAP counts the
     times that it is right. Its score falls below the threshold, whichever that is."""
     boxes, scores, labels = found
@@ -79,6 +79,10 @@ def _demote_second_guesses(found: Detections, threshold: tf.Tensor | float) -> D
     count = tf.math.count_nonzero(scores > _MIN_SCORE, dtype=tf.int32)
     scores, order = tf.math.top_k(scores, count)
     return Detections(tf.gather(boxes, order), scores, tf.gather(labels, order))
+
+
+def padded(found: Detections) -> Detections:
+    return Detections(*map(_padded, found))
 
 
 def _padded(rows: tf.Tensor) -> tf.Tensor:

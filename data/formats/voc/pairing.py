@@ -33,7 +33,8 @@ def find_entries(root: Path, files: list[File], problems: Problems) -> list[Entr
     entries = []
     for image, (xml, *others) in claims.items():
         if all(_same_content(root / xml, root / other) for other in others):
-            entries.append(Entry(xml, image, partial(read_labels, root / xml)))
+            split = folder_split(image) or folder_split(xml)
+            entries.append(Entry(xml, image, partial(read_labels, root / xml), split))
         else:
             problems.error(image, f"has several XML files that differ ({some([xml, *others])})")
     for image in set(images).difference(*candidates.values()):

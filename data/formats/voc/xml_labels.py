@@ -1,8 +1,6 @@
 """Reads one XML file. Its numbers are not yet compared with the image."""
 
 import math
-import re
-import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -13,12 +11,12 @@ from shelfsight.data.annotation import LabelledObject
 from shelfsight.data.files import read_bytes
 from shelfsight.data.formats.entry import Labels
 from shelfsight.data.limits import MAX_BOXES_PER_IMAGE, MAX_TEXT_BYTES
+from shelfsight.data.names import clean_name
 from shelfsight.data.problems import Unreadable
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 _FLAGS |= dict.fromkeys(("", "unspecified", "unknown", "none", "null"), False)
-_INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"
 
 Children = dict[str, list[etree._Element]]
 
@@ -78,7 +76,7 @@ def _read_object(element: etree._Element) -> list[LabelledObject]:
     children, line = _by_tag(element), f"line {element.sourceline}"
     if set(children) <= {"object"} and not (element.text or "").strip() and not element.attrib:
         return []  # Some tools write an empty <object/> for a background photo.
-    name = _clean_name(_text(children, "name"))
+    name = clean_name(_text(children, "name"))
     if not name:
         raise Unreadable(f"has an object with no name ({line})")
     if "bndbox" not in children:
@@ -116,12 +114,6 @@ def _number(text: str) -> float | None:
 def _flag(text: str) -> bool | None:
     number = _number(text)
     return _FLAGS.get(text.lower()) if number is None else number > 0
-
-
-def _clean_name(text: str) -> str:
-    """One line, so that the class list can hold one name a line."""
-    name = re.sub(r"\s*[\t\n\r\x85\u2028\u2029]\s*", " ", text.strip(_INVISIBLE).strip())
-    return unicodedata.normalize("NFC", name.replace("\xa0", " "))
 
 
 def _text(children: Children, tag: str) -> str:

@@ -1,0 +1,1 @@
+"""Adds a recognizer to a trained detector, or makes a classifier. No gradient is taken."""
