@@ -93,7 +93,7 @@ class Workdir:
 
     def catalog_dir(self, name: str) -> Path:
         """Holds every picture that was ever in the catalogue, so that a rollback finds its own."""
-        return self.root / "catalog" / name
+        return self.root / "catalog-pictures" / name
 
     def embeddings_dir(self, name: str) -> Path:
         return self.state_dir(name) / "embeddings"

@@ -62,7 +62,9 @@ def scripted(run_fn=scripted_run_fn, check=lambda folder, image: None):
 
 def scripted_run(data, workdir, **flags):
     with scripted(**{key: flags.pop(key) for key in ("run_fn", "check") if key in flags}):
-        return run_locally(plan_run(load_config(data, workdir, None, flags)))
+        return run_locally(
+            plan_run(load_config(data, workdir, None, {"recognizer": "off"} | flags))
+        )
 
 
 def scripted_promotion(workdir, run_id, **flags):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from command_support import built_once, shelfsight
+from product_pictures import pack_shot
 from serving_support import serving
 
 from shelfsight.pipeline.fine_tuning import photos_of_source
@@ -76,6 +77,13 @@ def test_it_is_served_and_rolled_back(released, work):
     assert answer["version"] == 1 and answer["detections"]
     scored = ask(work, "evaluate", released / "shop")["metrics"]
     assert scored == pytest.approx(ask(work, "lineage", 1)["metrics"], abs=1e-3)
+
+
+def test_it_takes_a_product_from_a_pack_shot(work, tmp_path):
+    picture = pack_shot("COLA", tmp_path / "cola.png")
+    added = ask(work, "catalog", "add", "Cola", picture, "--tolerance", 1)
+    assert (added["version"], added["baseline"]["version"]) == (3, 2)
+    assert ask(work, "lineage", 3)["recognizer"]["catalog"] == {"Cola": 1}
 
 
 def test_it_is_fine_tuned_from_and_pruned(released, work):

@@ -64,7 +64,7 @@ def cluster(shared, tmp_path_factory):
 
 def test_the_first_run_pushes_a_model_that_the_steps_show(cluster):
     pushed, outputs = cluster.workdir / "models/raccoons/1", cluster.first.outputs
-    assert (pushed / "saved_model.pb").is_file() and len(outputs) == 13
+    assert (pushed / "saved_model.pb").is_file() and len(outputs) == 14
     summary = json.loads((pushed / "assets.extra/evaluation.json").read_text())
     shown = outputs["report"]
     assert shown["metrics"].metadata.items() >= (summary["metrics"] | {"blessed": 1}).items()

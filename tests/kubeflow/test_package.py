@@ -29,15 +29,16 @@ def test_the_graph_has_the_edges_of_tfx(package):
         "start": [],
         "voc-example-gen": ["start"],
         "schema-gen": ["start"],
-        "baseline": ["trainer"],
+        "baseline": ["recognizer"],
+        "recognizer": ["trainer", "voc-example-gen"],
         "statistics-gen": ["voc-example-gen"],
         "example-validator": ["schema-gen", "statistics-gen"],
         "anomaly-gate": ["example-validator"],
         "transform": ["anomaly-gate", "schema-gen", "voc-example-gen"],
         "trainer": ["transform"],
-        "evaluator": ["baseline", "trainer", "voc-example-gen"],
+        "evaluator": ["baseline", "recognizer", "voc-example-gen"],
         "report": ["baseline", "evaluator", "trainer", "voc-example-gen"],
-        "pusher": ["baseline", "evaluator", "report", "trainer", "voc-example-gen"],
+        "pusher": ["baseline", "evaluator", "recognizer", "report", "trainer", "voc-example-gen"],
         "gate-verdict": ["pusher"],
     }
 
@@ -61,6 +62,7 @@ def test_the_form_has_typed_fields_with_the_defaults_of_run(package):
         "steps": ("NUMBER_INTEGER", 0),
         "batch_size": ("NUMBER_INTEGER", 8),
         "workers": ("NUMBER_INTEGER", 1),
+        "catalog": ("STRING", ""),
         "min_map": ("NUMBER_DOUBLE", 0.4),
         "options": ("STRUCT", {}),
     }

@@ -21,7 +21,9 @@ def shop(tmp_path):
 @pytest.fixture
 def compiled(shop):
     def compiled(**flags):
-        plan = plan_run(load_config(shop, shop.parent / "work", None, flags))
+        plan = plan_run(
+            load_config(shop, shop.parent / "work", None, {"recognizer": "off"} | flags)
+        )
         return compile_pipeline(training_pipeline(plan))
 
     return compiled
@@ -79,6 +81,22 @@ def test_edited_code(compiled, monkeypatch, file, components):
         digests, "code_digest", lambda path: "new" if path == edited else real(path)
     )
     assert changed(before, compiled()) == components | {"Pusher"}
+
+
+def test_a_catalogue_adds_the_recognizer_and_never_reaches_the_trainer(compiled, tmp_path):
+    def with_pictures(*numbers):
+        for number in numbers:
+            (tmp_path / f"catalog/{number}").mkdir(parents=True)
+            (tmp_path / f"catalog/{number}/front.png").write_bytes(photo(number))
+        return compiled(recognizer="auto", catalog=tmp_path / "catalog")
+
+    def trainer(dag):
+        return next(n.pipeline_node for n in dag.nodes if n.pipeline_node.node_info.id == "Trainer")
+
+    plain, first = compiled(recognizer="auto"), with_pictures(50)
+    assert len(first.nodes) == len(plain.nodes) + 1
+    assert trainer(first).parameters == trainer(plain).parameters
+    assert changed(first, with_pictures(51)) == {"Recognizer", "Pusher"}
 
 
 def test_beam_options_reach_the_data_and_evaluation_steps(compiled):

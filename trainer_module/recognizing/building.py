@@ -44,7 +44,7 @@ def build_recognizer(
     encode, digest = load_encoder(lite), hashlib.sha256(lite).hexdigest()
     examples = gallery.examples()
     features = gallery.features(examples, encode, EmbeddingCache(cache_dir, digest))
-    namer, labelled = _fit(gallery, examples, features)
+    namer, labelled = fit_namer(gallery, examples, features)
 
     export_with_recognizer(target.folder, gallery.detector, weights, namer)
     target.lite_encoder_file.write_bytes(lite)
@@ -72,7 +72,9 @@ def build_recognizer(
     target.recognizer_file.write_text(facts.model_dump_json(), encoding="utf-8")
 
 
-def _fit(gallery: Gallery, examples: list[Example], features: np.ndarray) -> tuple[Namer, Examples]:
+def fit_namer(
+    gallery: Gallery, examples: list[Example], features: np.ndarray
+) -> tuple[Namer, Examples]:
     own, fallback = list(gallery.dataset.classes), UNKNOWN
     # A detector's only class is a kind of thing, such as bottles, of which the products are some.
     if one_kind := len(own) == 1:
@@ -87,10 +89,11 @@ def _fit(gallery: Gallery, examples: list[Example], features: np.ndarray) -> tup
         np.array([photos[e.sha256] if e.box else CATALOG for e in examples]),
     )
     boxed = {example.name for example in examples if example.box}
+    rejected = classifier.REJECTED_CROPS if gallery.detector else classifier.REJECTED_PHOTOS
     namer = Namer(
         classes,
         classifier.fit(labelled, len(classes)),
-        classifier.unknown_threshold(labelled, len(classes)),
+        classifier.unknown_threshold(labelled, len(classes), rejected),
         labels[fallback],
         np.array([name in boxed for name in own], bool),
         has_few_photos(gallery.dataset),
