@@ -1,8 +1,9 @@
 """The recognizer's figures, from the commands that users type, with no option set.
 
-python benchmarks/recognition.py DATASETS FOLDER [store] [new-products] [--seed 0]
+python benchmarks/recognition.py DATASETS FOLDER [store] [new-products] [speed] [--seed 0]
 
 DATASETS holds `groceries`, `store` and `store-pack-shots`. FOLDER is new, and keeps the work.
+`speed` goes on from `new-products`.
 """
 
 import argparse
@@ -17,10 +18,13 @@ from pathlib import Path
 import numpy as np
 from accuracy import SHELFSIGHT
 from PIL import Image
+from serving_setup import predict, serving
 
 from shelfsight.data.reading import read_dataset
+from shelfsight.storage.embeddings import EXAMPLES, EmbeddingCache
 from shelfsight.storage.recognizer import RecognizerFacts
 from shelfsight.storage.workdir import Workdir
+from shelfsight.support.digests import file_digest
 
 
 def timed(*arguments: object) -> tuple[dict, float]:
@@ -69,7 +73,6 @@ def store(datasets: Path, folder: Path, seed: int) -> None:
     partial = run("21-left-out", linked(folder / "data-60", train=train, test=known))
 
     from shelfsight.serving.runtime.model import LoadedModel
-    from shelfsight.storage.embeddings import EmbeddingCache
 
     def loaded(workdir: Workdir) -> tuple[LoadedModel, RecognizerFacts]:
         model = LoadedModel(workdir.served("store").folder)
@@ -121,8 +124,44 @@ def new_products(datasets: Path, folder: Path, seed: int) -> None:
         print(f"On all eval photos, {title}: map50 {ap:.3f}")
 
 
+def speed(datasets: Path, folder: Path, seed: int) -> None:
+    """Over gRPC, before and after 10,000 more products.
+
+    Embedding those would take 25 minutes, so the cache gets random vectors for them.
+    """
+    workdir, many = Workdir(folder / f"new-products-{seed}"), folder / "many-products"
+    [name], random = workdir.names(), np.random.default_rng(0)
+    before = workdir.served(name)
+    cache = EmbeddingCache(
+        workdir.embeddings_dir(name) / EXAMPLES, RecognizerFacts.of(before).encoder
+    )
+    from shelfsight.trainer_module.recognizing.gallery import Example
+
+    for number, vector in enumerate(random.standard_normal((10_000, 768), np.float32)):
+        (file := many / f"product {number}/1.png").parent.mkdir(parents=True)
+        Image.frombytes("RGB", (4, 4), random.bytes(48)).save(file)
+        cache[Example("", file_digest(file)).key] = vector / np.linalg.norm(vector)
+    cache.save()
+    options = "--catalog", many, "--seed", seed, "--workdir", workdir.root
+    print(f"10,000 products: {timed('run', folder / f'data-20-{seed}', *options)[1]:.0f} s")
+
+    dataset = read_dataset(datasets / "groceries").only("eval")
+    photos = [(dataset.root / i.file).read_bytes() for i in dataset.images if len(i.objects) == 3]
+    with serving(before.folder) as few, serving(workdir.served(name).folder) as all_products:
+        times = defaultdict(list)
+        for photo in photos:
+            for title, server in (("25 products", few), ("10,025 products", all_products)):
+                with server.connect() as channel:
+                    started = time.perf_counter()
+                    predict(channel, photo)
+                    times[title].append(1000 * (time.perf_counter() - started))
+    for title, taken in times.items():
+        print(f"{title}, {len(taken)} photos of three: median {np.median(taken):.0f} ms, ", end="")
+        print(f"mean {np.mean(taken):.0f} ms")
+
+
 def main() -> None:
-    parts = {"store": store, "new-products": new_products}
+    parts = {"store": store, "new-products": new_products, "speed": speed}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", type=Path)
     parser.add_argument("folder", type=Path)

@@ -92,7 +92,7 @@ def _recognizer(lineage: "Lineage") -> list[str]:
     if lineage.catalog_change:
         lines.append(f"this version's change: {lineage.catalog_change}")
     if recognizer := lineage.recognizer:
-        lines += _weights(recognizer.weights)
+        lines += _weights(recognizer.weights) if recognizer.weights != lineage.weights else []
         lines.append(f"catalogue: {listed(list(recognizer.catalog), most=20) or 'empty'}")
     return lines
 
@@ -103,7 +103,7 @@ def print_catalog(listing: "Listing") -> None:
     else:
         out.print("The catalogue is empty. Add to it with `shelfsight catalog add PRODUCT IMAGE`.")
     known = f"also knows from labelled photos: {listed(listing.classes, most=20)}."
-    out.print(printable(f"\nVersion {listing.version} of {listing.name} {known}"))
+    out.print(f"\nVersion {listing.version} of {printable(f'{listing.name} {known}')}")
 
 
 def print_match(result: "Match") -> None:

@@ -137,8 +137,8 @@ def _passing_tolerance(baseline: Comparison) -> float:
 
 def notes(findings: Findings, classes: Collection[str]) -> Iterator[str]:
     baseline, blessed = findings.baseline, not findings.broken_rules
-    if twins := [f"{name} to {other}" for name, other in findings.new_twins.items()]:
-        yield f"Nearly identical, so expect mix-ups: {listed(twins)}."
+    if twins := sorted({" and ".join(sorted(pair)) for pair in findings.new_twins.items()}):
+        yield f"These look nearly identical, so expect mix-ups: {listed(twins)}."
     if (left_out := findings.left_out).images:
         served = f"version {baseline.version}" if baseline else ""
         models = [served] * bool(left_out.by_served)

@@ -55,7 +55,7 @@ def ask(folder: Path, image: bytes) -> None:
 def _compare_network(model: LoadedModel, version: ModelVersion, inputs: Tensors) -> Tensors:
     pixels = model.call(DECODE, inputs)
     found = LiteNetwork(version.lite_network_file.read_bytes()).run(pixels["pixels"])
-    for name, expected in model.call(NETWORK, pixels).items():
+    for name, expected in sorted(model.call(NETWORK, pixels).items()):
         _require_close(name, found[name], expected)
     return found
 

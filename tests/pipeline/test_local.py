@@ -182,7 +182,7 @@ def test_any_other_error_names_the_component_and_the_log(run):
 
 def test_an_anomaly_stops_the_run_before_training(original, tmp_path, monkeypatch):
     curated = schema.record_schema
-    monkeypatch.setattr(schema, "record_schema", lambda class_count: curated(class_count - 1))
+    monkeypatch.setattr(schema, "record_schema", lambda count, _: curated(count - 1))
     with pytest.raises(InputError, match="eval split, image/object/bbox/label"):
         scripted_run(original / "shop", tmp_path)
     [stopped] = list_runs(Workdir(tmp_path), None)

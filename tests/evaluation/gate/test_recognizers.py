@@ -83,4 +83,7 @@ def test_a_new_product_that_takes_the_place_of_a_known_one_is_refused():
     findings = verdict(after, before, learnt("detector", "c", {"c": "a"}), learnt("detector"))
     assert Rule.NO_CLASS_FALLS in findings.broken_rules
     assert findings.metrics["map50"] == 0.5 and findings.map50_with_true_names == 1
-    assert "c to a" in summarize(findings, GateOptions(), "ab", None).notes[0]
+    assert (
+        "nearly identical, so expect mix-ups: a and c"
+        in summarize(findings, GateOptions(), "ab", None).notes[0]
+    )
