@@ -27,7 +27,7 @@ def test_a_crop_is_what_pillow_cuts_from_the_upright_photo(orientation):
     content = encoded(Image.fromarray(blotches).resize((600, 400)), orientation=orientation)
     upright = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
     with_margin = np.multiply((0.485, 0.08, 0.815, 0.52), upright.size * 2)
-    expected = upright.crop(with_margin).resize((64, 64), Image.Resampling.BICUBIC)
+    expected = upright.crop(tuple(with_margin)).resize((64, 64), Image.Resampling.BICUBIC)
     [found] = traced(content, [[0.1, 0.5, 0.5, 0.8]]).numpy()
     assert np.abs(found.astype(int) - expected).mean() < 3
 
