@@ -127,7 +127,8 @@ def new_products(datasets: Path, folder: Path, seed: int) -> None:
 def speed(datasets: Path, folder: Path, seed: int) -> None:
     """Over gRPC, before and after 10,000 more products.
 
-    Embedding those would take 25 minutes, so the cache gets random vectors for them.
+    Embedding those would take 25 minutes, so the cache gets random vectors for them, which lie
+    about as far from the mean as real ones.
     """
     workdir, many = Workdir(folder / f"new-products-{seed}"), folder / "many-products"
     [name], random = workdir.names(), np.random.default_rng(0)
@@ -137,13 +138,19 @@ def speed(datasets: Path, folder: Path, seed: int) -> None:
     )
     from shelfsight.trainer_module.recognizing.gallery import Example
 
-    for number, vector in enumerate(random.standard_normal((10_000, 768), np.float32)):
+    shards = workdir.embeddings_dir(name).glob(f"{EXAMPLES}/*/*.npz")
+    centre = np.vstack([np.load(shard)["features"] for shard in shards]).mean(axis=0)
+    for number, vector in enumerate(
+        centre + random.standard_normal((10_000, 768), np.float32) / 45
+    ):
         (file := many / f"product {number}/1.png").parent.mkdir(parents=True)
         Image.frombytes("RGB", (4, 4), random.bytes(48)).save(file)
         cache[Example("", file_digest(file)).key] = vector / np.linalg.norm(vector)
     cache.save()
     options = "--catalog", many, "--seed", seed, "--workdir", workdir.root
-    print(f"10,000 products: {timed('run', folder / f'data-20-{seed}', *options)[1]:.0f} s")
+    result, seconds = timed("run", folder / f"data-20-{seed}", *options)
+    assert result["pushed"]
+    print(f"10,000 more products: map50 {result['metrics']['map50']:.3f}, {seconds:.0f} s")
 
     dataset = read_dataset(datasets / "groceries").only("eval")
     photos = [(dataset.root / i.file).read_bytes() for i in dataset.images if len(i.objects) == 3]

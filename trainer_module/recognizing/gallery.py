@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from shelfsight.data.annotation import Dataset
 from shelfsight.storage.catalog import Catalog, picture_file
 from shelfsight.storage.embeddings import EmbeddingCache
+from shelfsight.support.digests import source_digest
 from shelfsight.support.errors import InputError
 from shelfsight.support.phrases import counted
 from shelfsight.trainer_module.export.with_recognizer import ExportedDetector, crops_of
@@ -22,6 +23,10 @@ from shelfsight.trainer_module.models.recognizer.pack_shots import WHOLE
 
 _PICTURES_PER_PRODUCT = 32
 _MIDDLE = (0.18, 0.18, 0.82, 0.82)
+_CROPPING = source_digest(
+    *("transforms", "trainer_module/recognizing/gallery.py"),
+    "trainer_module/models/recognizer/pack_shots.py",
+)[:8]  # Code that cuts other crops must not find these embeddings.
 _SECONDS_PER_SAVE = 30  # A run that is stopped goes on from there.
 
 log = logging.getLogger("shelfsight.progress")
@@ -36,7 +41,7 @@ class Example:
 
     @property
     def key(self) -> str:
-        return f"{self.sha256}:{self.box}:{self.varied}"
+        return f"{self.sha256}:{self.box}:{self.varied}:{_CROPPING}"
 
 
 @dataclass(frozen=True)

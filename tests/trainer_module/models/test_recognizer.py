@@ -139,6 +139,15 @@ def test_a_class_that_never_trained_is_named_from_its_pictures_alone():
     assert shown(namer([True, False], few_photos=False), [0.4, 0.6, 0, 0], [1.0, 0.0]) == ["tea"]
 
 
+def test_a_large_catalogue_of_poor_matches_does_not_hide_a_known_product():
+    poor = np.outer(np.linspace(0.2, 0.25, 10_000), [1, 0, 0, 0])
+    prototypes = np.vstack([np.diag([0.45, 1, 0, 0])[:2], poor, np.zeros(4)]).astype("f")
+    plain = Classifier(np.zeros(4, "f"), np.eye(4, dtype="f"), prototypes)
+    classes = ["milk", "tea", *map(str, range(10_000)), "unknown"]
+    large = Namer(classes, plain, 0.4, 10_002, np.ones(2, bool), True)
+    assert shown(large, [1, 0, 0, 0], [0.5, 0.5]) == ["milk"]
+
+
 def test_look_alikes_of_a_one_class_detector_are_one_answer_that_stays_sure():
     assert shown(namer([]), [1, 0.999, 0.998, 0], [1.0], objectness=0.35) == ["milk"]
     assert shown(namer([]), [], [1.0]) == ["unknown"]

@@ -101,7 +101,12 @@ class Namer:
     def _with_detector(self, logits: tf.Tensor, probabilities: tf.Tensor) -> tf.Tensor:
         """The detector helps to choose among its own classes. Against the catalogue it has no say:
         it takes any new product for one that it knows."""
-        count, chances = len(self.trained), tf.nn.softmax(logits)
+        count = len(self.trained)
+        # Thousands of poor matches in a catalogue must not add up to outweigh one good match.
+        others = tf.math.top_k(logits[:, count:], min(_GUESSES, len(self.classes) - count)).values
+        is_poor = logits < tf.reduce_min(others, axis=1, keepdims=True)
+        is_poor &= np.arange(len(self.classes)) >= count
+        chances = tf.nn.softmax(tf.where(is_poor, _NEVER, logits))
         encoder, detector = _VOTES_ON_FEW_PHOTOS if self.few_photos else _VOTES_ON_MANY
         votes = encoder * logits[:, :count] + detector * tf.math.log(probabilities + 1e-9)
         share = tf.reduce_sum(chances[:, :count] * self.trained, axis=1, keepdims=True)
