@@ -147,7 +147,7 @@ def speed(datasets: Path, folder: Path, seed: int) -> None:
         Image.frombytes("RGB", (4, 4), random.bytes(48)).save(file)
         cache[Example("", file_digest(file)).key] = vector / np.linalg.norm(vector)
     cache.save()
-    options = "--catalog", many, "--seed", seed, "--workdir", workdir.root
+    options = "--catalog", many, "--tolerance", 1, "--seed", seed, "--workdir", workdir.root
     result, seconds = timed("run", folder / f"data-20-{seed}", *options)
     assert result["pushed"]
     print(f"10,000 more products: map50 {result['metrics']['map50']:.3f}, {seconds:.0f} s")

@@ -11,6 +11,7 @@ from shelfsight.transforms import header
 _JPEG_RATIOS = (1, 2, 4, 8)
 _STRIP_ASPECT = 100
 _STRIP_WIDTH = 32_768
+_PIXELS_AT_ONCE = 2**21
 
 
 def decode_and_resize(content: tf.Tensor, size: int, method: str) -> tf.Tensor:
@@ -75,9 +76,22 @@ def _decode_jpeg(content: tf.Tensor, shape: tf.Tensor, side: tf.Tensor | int) ->
 
 def _decode_png(content: tf.Tensor) -> tf.Tensor:
     def on_white() -> tf.Tensor:
-        rgba = tf.io.decode_png(content, channels=4)
-        ink = tf.cast(255 - rgba[..., :3], tf.uint16) * tf.cast(rgba[..., 3:], tf.uint16)
-        return 255 - tf.cast(tf.truncatediv(ink + 127, tf.constant(255, tf.uint16)), tf.uint8)
+        """A part at a time, since the sums take twice the memory of the pixels."""
+        image = tf.io.decode_png(content, channels=4)
+        pixels = tf.reshape(image, [-1, 4])
+        count = (tf.shape(pixels)[0] - 1) // _PIXELS_AT_ONCE + 1
+
+        def add_part(index: tf.Tensor, parts: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
+            rgba = pixels[index * _PIXELS_AT_ONCE : (index + 1) * _PIXELS_AT_ONCE]
+            ink = tf.cast(255 - rgba[:, :3], tf.uint16) * tf.cast(rgba[:, 3:], tf.uint16)
+            ink = tf.cast(tf.truncatediv(ink + 127, tf.constant(255, tf.uint16)), tf.uint8)
+            return index + 1, parts.write(index, 255 - ink)
+
+        parts = tf.TensorArray(tf.uint8, count, element_shape=(None, 3), infer_shape=False)
+        _, parts = tf.while_loop(
+            lambda n, _: n < count, add_part, (0, parts), parallel_iterations=1
+        )
+        return tf.reshape(parts.concat(), [*tf.unstack(tf.shape(image)[:2], 2), 3])
 
     # Asked for four channels, TensorFlow makes an opaque PNG of under 8 bits all but invisible.
     return tf.cond(

@@ -19,7 +19,7 @@ from shelfsight.serving.limits import MAX_IMAGES_PER_REQUEST, MAX_REQUEST_BYTES
 from shelfsight.serving.memory import note_freed
 from shelfsight.serving.turns import POLL_SECONDS
 
-RECEIVING_AT_ONCE = 3
+RECEIVING_AT_ONCE = 2
 UPLOAD_SECONDS = 60
 CROWDED_UPLOAD_SECONDS = 3  # While another call waits for the place.
 

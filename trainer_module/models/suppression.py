@@ -10,7 +10,7 @@ from shelfsight.trainer_module.models.detector import Candidates
 MAX_DETECTIONS = 300
 _MIN_SCORE = 0.01
 _MAX_CANDIDATES = 3000
-_SAME_CLASS_IOU = 0.45
+SAME_CLASS_IOU = 0.45
 # The thousands of boxes below this have little weight, and take longer than all else.
 _MIN_SCORE_TO_VOTE = 0.1
 _SAME_OBJECT_IOU = 0.6  # Two real objects, even one upon the other, hardly ever overlap so much.
@@ -50,7 +50,7 @@ def _within_classes(boxes: tf.Tensor, scores: tf.Tensor) -> Detections:
     boxes = tf.gather(boxes, rows)
     # Moving each class to a region of its own lets one pass serve all.
     apart = boxes + 2 * tf.cast(classes, tf.float32)[:, None]
-    kept = tf.image.non_max_suppression(apart, scores, MAX_DETECTIONS, _SAME_CLASS_IOU)
+    kept = tf.image.non_max_suppression(apart, scores, MAX_DETECTIONS, SAME_CLASS_IOU)
     return Detections(*(tf.gather(x, kept) for x in (boxes, scores, classes + 1)))
 
 
@@ -86,5 +86,6 @@ def padded(found: Detections) -> Detections:
 
 
 def _padded(rows: tf.Tensor) -> tf.Tensor:
+    rows = rows[:MAX_DETECTIONS]
     padding = [(0, MAX_DETECTIONS - tf.shape(rows)[0]), *[(0, 0)] * (len(rows.shape) - 1)]
     return tf.ensure_shape(tf.pad(rows, padding), (MAX_DETECTIONS, *rows.shape[1:]))

@@ -89,11 +89,10 @@ def fit_namer(
         np.array([photos[e.sha256] if e.box else CATALOG for e in examples]),
     )
     boxed = {example.name for example in examples if example.box}
-    rejected = classifier.REJECTED_CROPS if gallery.detector else classifier.REJECTED_PHOTOS
     namer = Namer(
         classes,
         classifier.fit(labelled, len(classes)),
-        classifier.unknown_threshold(labelled, len(classes), rejected),
+        classifier.unknown_threshold(labelled, len(classes)),
         labels[fallback],
         np.array([name in boxed for name in own], bool),
         has_few_photos(gallery.dataset),

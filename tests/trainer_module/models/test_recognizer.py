@@ -83,7 +83,7 @@ def test_the_thresholds_part_new_products_from_known_ones():
     world = World(30)
     examples, labels = world.examples(20, 10), np.arange(600) % 30
     fitted, photos = classifier.fit(examples, 20), world.photos(labels)
-    threshold = classifier.unknown_threshold(examples, 20, 0.025)
+    threshold = classifier.unknown_threshold(examples, 20)
     unknown = fitted.similarities(photos).max(axis=1) < threshold
     assert unknown[labels < 20].mean() < 0.05 and unknown[labels >= 20].mean() > 0.85
     embeddings = fitted.embeddings(photos)
@@ -146,6 +146,14 @@ def test_a_large_catalogue_of_poor_matches_does_not_hide_a_known_product():
     classes = ["milk", "tea", *map(str, range(10_000)), "unknown"]
     large = Namer(classes, plain, 0.4, 10_002, np.ones(2, bool), True)
     assert shown(large, [1, 0, 0, 0], [0.5, 0.5]) == ["milk"]
+
+
+def test_second_guesses_do_not_crowd_products_off_a_full_shelf():
+    left = np.arange(250, dtype="f") / 250
+    boxes = np.column_stack([0 * left, left, 0 * left + 1, left + 0.003])
+    objects = Objects(tf.constant(boxes), tf.linspace(0.9, 0.5, 250), tf.ones((250, 1)))
+    found = namer([]).name_objects(objects, tf.constant([[1, 0.99, 0.98, 0]] * 250), 0.4)
+    np.testing.assert_array_equal(found.boxes[found.scores >= 0.4], boxes)
 
 
 def test_look_alikes_of_a_one_class_detector_are_one_answer_that_stays_sure():

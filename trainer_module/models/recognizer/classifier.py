@@ -12,9 +12,8 @@ _SHRINKAGE = 3  # Added to each variance, in units of their mean. Few photos est
 # A pack shot is less like a product's photos than they are like each other, so it needs a gain.
 _GAINS = (1.15, 1.5)
 _FOLDS, _MOST_PER_FOLD = 5, 400
-# The share of held-out photos that may be unknown. For photos of another day it about doubles.
-# A detector's is lower, since each such box costs mAP.
-REJECTED_PHOTOS, REJECTED_CROPS = 0.05, 0.025
+# Held-out photos share a day and a shop with the others. New ones fall below this more often.
+_KNOWN_REJECTED = 0.025
 _DIFFERENT_ACCEPTED = 0.05
 DEFAULT_THRESHOLD = 0.35  # Nine in ten photos are this similar to their own pack shot.
 _LEAST_SAME = 0.1
@@ -74,7 +73,7 @@ def _gains(classifier: Classifier, photos: Examples, photographed: np.ndarray) -
     return np.clip(np.median(spreads[photographed]) / spreads[~photographed], *_GAINS)
 
 
-def unknown_threshold(examples: Examples, class_count: int, rejected: float) -> float:
+def unknown_threshold(examples: Examples, class_count: int) -> float:
     """From held-out photos: their best similarity, and their best with their class left out."""
     known, left_out = [], []
     for fold in range(_FOLDS):
@@ -90,7 +89,7 @@ def unknown_threshold(examples: Examples, class_count: int, rejected: float) -> 
             left_out += similarities.max(axis=1).tolist()
     if not known:
         return DEFAULT_THRESHOLD
-    low, high = float(np.quantile(known, rejected)), float(np.quantile(left_out, 0.9))
+    low, high = float(np.quantile(known, _KNOWN_REJECTED)), float(np.quantile(left_out, 0.9))
     return min(low, max((low + high) / 2, DEFAULT_THRESHOLD))
 
 

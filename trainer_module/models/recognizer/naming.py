@@ -35,9 +35,9 @@ def find_objects(boxes: tf.Tensor, scores: tf.Tensor, voting_iou: float | None) 
     powers = scores * tf.pow(scores, 1 / 3)
     totals = tf.reduce_sum(powers, axis=1)
     objectness = tf.minimum(totals**0.75, 1.0)
-    kept = tf.image.non_max_suppression(
-        boxes, objectness, MAX_DETECTIONS, _SAME_OBJECT_IOU, _LEAST_OBJECTNESS
-    )
+    # With one class it finds what it found without a recognizer. Two classes may overlap more.
+    iou = suppression.SAME_CLASS_IOU if scores.shape[1] == 1 else _SAME_OBJECT_IOU
+    kept = tf.image.non_max_suppression(boxes, objectness, MAX_DETECTIONS, iou, _LEAST_OBJECTNESS)
     found = Detections(tf.gather(boxes, kept), tf.gather(objectness, kept), kept)
     if voting_iou is not None:
         found = found._replace(
@@ -77,7 +77,7 @@ class Namer:
         # This comes first, so that it is the first guess of its box.
         unknown = self._as_fallback(sure.boxes, sure.objectness * tf.cast(known < 0, tf.float32))
         rows = zip(unknown, _guesses(sure, chances), rest, strict=True)
-        found = _best(Detections(*(tf.concat(parts, axis=0) for parts in rows)))
+        found = _ranked(Detections(*(tf.concat(parts, axis=0) for parts in rows)))
         return suppression.padded(suppression.demote_second_guesses(found, threshold))
 
     def name_photo(self, features: tf.Tensor) -> tuple[Detections, tf.Tensor]:
@@ -87,7 +87,7 @@ class Namer:
         chances, classes = tf.math.top_k(tf.nn.softmax(logits[0]), min(_GUESSES, len(self.classes)))
         scores = tf.concat([unknown, chances * (1 - unknown)], axis=0)
         labels = tf.concat([[self.fallback], classes], axis=0) + 1
-        found = _best(Detections(tf.ones_like(scores)[:, None] * [0, 0, 1, 1], scores, labels))
+        found = _ranked(Detections(tf.ones_like(scores)[:, None] * [0, 0, 1, 1], scores, labels))
         found = suppression.padded(found)
         return found, tf.reduce_mean(found.scores[:2])
 
@@ -125,8 +125,8 @@ def _guesses(objects: Objects, chances: tf.Tensor) -> Detections:
     return Detections(boxes, tf.reshape(scores, [-1]), tf.reshape(classes + 1, [-1]))
 
 
-def _best(found: Detections) -> Detections:
+def _ranked(found: Detections) -> Detections:
     """Of equal scores, the earlier stays ahead."""
-    count = tf.minimum(tf.math.count_nonzero(found.scores, dtype=tf.int32), MAX_DETECTIONS)
+    count = tf.math.count_nonzero(found.scores, dtype=tf.int32)
     order = tf.math.top_k(found.scores, count).indices
     return Detections(*(tf.gather(x, order) for x in found))
