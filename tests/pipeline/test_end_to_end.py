@@ -245,7 +245,7 @@ def test_the_user_sees_a_line_for_each_component_and_the_result_and_no_noise(fin
     assert choice.startswith("The recognizer is on, since 8 classes with about")
     assert warning.startswith("Warning: the folder has an eval split too small")
     assert [line.split()[0] for line in steps] == list(finished.recorded["components"])
-    assert len(steps) == 11
+    assert len(steps) == 12
     for expected in ("map50 0.", "Passed.", str(story.work / "models/shop/1"), "shelfsight serve"):
         assert expected in finished.stdout
 
