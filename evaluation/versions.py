@@ -8,10 +8,12 @@ from shelfsight.storage.version import ModelVersion
 
 
 def learnt_by(version: ModelVersion) -> Learnt:
-    recognizer, classes = RecognizerFacts.of(version), version.classes()
-    if recognizer:
-        classes = (*recognizer.labelled, *recognizer.catalog_only)
-    return Learnt(classes, version.training_photos(), recognizer)
+    recognizer = RecognizerFacts.of(version)
+    return Learnt(known_classes(version, recognizer), version.training_photos(), recognizer)
+
+
+def known_classes(version: ModelVersion, recognizer: RecognizerFacts | None) -> tuple[str, ...]:
+    return (*recognizer.labelled, *recognizer.catalog_only) if recognizer else version.classes()
 
 
 def summary_of(version: ModelVersion) -> Summary | None:

@@ -9,7 +9,6 @@ from shelfsight.data.catalog import Picture, read_pictures, refuse
 from shelfsight.data.files import folded
 from shelfsight.data.manifest import read_manifest
 from shelfsight.data.names import clean_name
-from shelfsight.evaluation.versions import learnt_by
 from shelfsight.pipeline.config.run_config import RunConfig
 from shelfsight.pipeline.history.lineage import run_of_version
 from shelfsight.pipeline.history.records import RunRecord
@@ -21,6 +20,7 @@ from shelfsight.storage.catalog import Catalog
 from shelfsight.storage.model_locks import versions_lock
 from shelfsight.storage.paths import place
 from shelfsight.storage.push import Verdict
+from shelfsight.storage.recognizer import RecognizerFacts
 from shelfsight.storage.version import ModelVersion
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError
@@ -48,8 +48,8 @@ class _Served:
 
 def list_catalog(workdir: Workdir, name: str | None) -> Listing:
     name, version = served_model(workdir, name)
-    learnt = learnt_by(version)
-    classes = learnt.recognizer.labelled if learnt.recognizer else list(learnt.classes)
+    recognizer = RecognizerFacts.of(version)
+    classes = recognizer.labelled if recognizer else list(version.classes())
     return Listing(name, int(version.folder.name), Catalog.of(version).counts(), classes)
 
 

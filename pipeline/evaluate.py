@@ -13,7 +13,8 @@ from shelfsight.evaluation.scoring import Scoreboard
 from shelfsight.evaluation.scoring.boxes import GroundTruth, RankedDetections
 from shelfsight.evaluation.scoring.naming import accuracy_metrics
 from shelfsight.evaluation.scoring.scores import Scores, scores_of
-from shelfsight.evaluation.versions import learnt_by
+from shelfsight.evaluation.versions import known_classes
+from shelfsight.storage.recognizer import RecognizerFacts
 from shelfsight.storage.version import ModelVersion
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError, ShelfsightError
@@ -108,7 +109,7 @@ def score_photos(folder: Path, root: Path, images: Sequence[LabelledImage]) -> S
 def _notes(
     model: ModelVersion, scores: Scores, chosen: int, trained_on: int, scored: int
 ) -> Iterator[str]:
-    if unknown := sorted(scores.classes.keys() - learnt_by(model).classes):
+    if unknown := sorted(scores.classes.keys() - known_classes(model, RecognizerFacts.of(model))):
         yield f"The model does not know these classes, which count as 0: {listed(unknown)}."
     if trained_on:
         effect = "they are left out" if scored < chosen else "it will likely do worse on new photos"

@@ -38,6 +38,11 @@ def ask(folder: Path, image: bytes) -> None:
     if list(answer["detection_names"][:count]) != expected:
         raise ValueError("detection_names do not follow classes.txt")
     # Also where this machine's GPU would leave the file unused: the server's may have none.
+    if version.lite_network_file.exists() or model.recognizer:
+        _compare_with_tensorflow(model, version, image)
+
+
+def _compare_with_tensorflow(model: LoadedModel, version: ModelVersion, image: bytes) -> None:
     inputs = {"image_bytes": np.array([image], object)}
     with ThreadPoolExecutor() as pool:  # A first run takes a second, on one core.
         whole = pool.submit(model.call, DEFAULT_SIGNATURE, inputs)
