@@ -55,7 +55,7 @@ def with_flags(options: Iterable[str]) -> Callable[[Callable[..., None]], Callab
 def _flag(name: str) -> inspect.Parameter:
     field = OPTIONS[name]
     kinds = {field.annotation, *get_args(field.annotation)}
-    kind: Any = next((kind for kind in (bool, int, float) if kind in kinds), str)
+    kind: Any = next((kind for kind in (bool, str, int, float) if kind in kinds), str)
     metavar = None if kind is bool else f"<{kind.__name__}>"
     if get_origin(field.annotation) is tuple:
         kind = list[kind]

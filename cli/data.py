@@ -1,7 +1,8 @@
 """The commands about photos and labels."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument
@@ -10,8 +11,10 @@ from shelfsight.cli.arguments import (
     AsJson,
     Data,
     SkipInvalid,
+    given,
     option,
     show,
+    with_flags,
 )
 from shelfsight.support.errors import InputError
 
@@ -19,16 +22,22 @@ app = typer.Typer()
 
 
 @app.command()
+@with_flags(("input_size", "tiles"))
 def check(
     data: Data,
     report: Annotated[Path | None, option("Also write an HTML page.", dir_okay=False)] = None,
-    input_size: Annotated[int, option("The input size that the page assumes.", min=1)] = 320,
     as_json: AsJson = False,
+    **flags: Any,
 ) -> None:
     """Read a folder as `run` would, and say what it holds and what is wrong."""
     from shelfsight.data.check import check_folder, print_findings
+    from shelfsight.pipeline.config.loading import naming_the_option
+    from shelfsight.pipeline.scale import scale_of
+    from shelfsight.trainer_module.options import TrainingOptions
 
-    findings = check_folder(data, report, input_size)
+    with naming_the_option():
+        options = TrainingOptions(**given(flags))
+    findings = check_folder(data, report, partial(scale_of, options))
     show(findings, as_json, print_findings)
     if findings.has_errors:
         raise typer.Exit(InputError.exit_status)

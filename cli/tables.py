@@ -72,6 +72,7 @@ def print_lineage(lineage: "Lineage") -> None:
             ("", f"{counts}, {data.boxes} boxes, {len(data.skipped_files)} files skipped"),
             ("", f"digest {data.digest}"),
             ("Classes", ", ".join(data.classes)),
+            *labelled("Detector", [lineage.detector_choice] if lineage.detector_choice else []),
             *labelled("Weights", _weights(weights)),
             *labelled("Recognizer", _recognizer(lineage)),
             ("Code", f"Shelfsight {code.shelfsight} on TFX {code.tfx}"),

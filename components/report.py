@@ -18,8 +18,11 @@ from shelfsight.evaluation.report.page import LossHistory, Thumbnail, render_pag
 from shelfsight.evaluation.report.summary import summarize
 from shelfsight.storage.paths import place
 
-SOURCES = ("components/report.py", "evaluation/report", "data/drawing.py", "support/web_fonts.py")
-THUMBNAIL_SIDE = 560
+SOURCES = (
+    *("components/report.py", "evaluation/report", "data/drawing.py"),
+    *("support/templates", "support/pages.py", "support/web_fonts.py"),
+)
+THUMBNAIL_SIDE = 1000
 
 
 class ModelReport(types.Artifact):

@@ -9,10 +9,7 @@ from shelfsight.kubeflow.mirror import mirror
 from shelfsight.pipeline.config.loading import load_config
 from shelfsight.pipeline.config.options import FILE_OPTIONS
 from shelfsight.pipeline.config.run_config import RunConfig
-from shelfsight.storage.files import copy
 from shelfsight.support.errors import InputError
-from shelfsight.trainer_module.models import imagenet
-from shelfsight.trainer_module.models.presets import DETECTORS
 
 
 def configure(cluster: Cluster, data: str, flags: dict[str, Any]) -> RunConfig:
@@ -47,19 +44,9 @@ def _in_bucket(cluster: Cluster, data: str, flags: dict[str, Any]) -> RunConfig:
     if catalog := flags.get("catalog"):  # Only this pod reads it.
         files["catalog"] = str(mirror(str(cluster.storage / catalog), _copies_in_this_pod()))
     config = load_config(folder, cluster.workdir, None, flags | files)
-    training = config.training
-    if not files.keys() & {"weights", "fine_tune_from"}:
-        weights = _hub_weights(training.model, cluster.storage)
-        training = training.model_copy(update={"weights": weights})
-    return config.model_copy(update={"data_url": url, "training": training})
-
-
-def _hub_weights(model: str, bucket: Path) -> Path:
-    stored = bucket / "huggingface" / f"{DETECTORS[model].weights.repository}.safetensors"
-    if not stored.exists():
-        stored.parent.mkdir(parents=True, exist_ok=True)
-        copy(imagenet.fetch(model), stored)
-    return stored
+    return config.model_copy(
+        update={"data_url": url, "hub_copies": cluster.storage / "huggingface"}
+    )
 
 
 def _copies_in_this_pod() -> Path:

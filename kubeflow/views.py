@@ -13,6 +13,7 @@ from shelfsight.evaluation.report.outcome import OUTCOMES
 from shelfsight.kubeflow.compiled_run import CompiledRun
 from shelfsight.kubeflow.steps import recorded_run
 from shelfsight.pipeline.history.records import RunRecord
+from shelfsight.pipeline.scale import scale_of
 from shelfsight.storage.files import copy
 from shelfsight.storage.push import Verdict
 
@@ -21,7 +22,9 @@ def show_data(run_dir: str, page: HTML) -> None:
     config = CompiledRun.read(run_dir).config
     examples = recorded_run(config).outputs["VocExampleGen.examples"]
     dataset = replace(read_manifest(config.workdir.root / examples.uri), root=config.data)
-    Path(page.path).write_text(render_report(dataset, config.training.input_size), encoding="utf-8")
+    Path(page.path).write_text(
+        render_report(dataset, scale_of(config.training, dataset)), encoding="utf-8"
+    )
 
 
 def show_evaluation(

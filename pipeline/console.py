@@ -26,6 +26,8 @@ def print_plan(plan: RunPlan) -> None:
         + counted(len(classes), "class")
         + (f", {counted(skipped, 'file')} with errors skipped" if skipped else "")
     )
+    if plan.detector:
+        err.print(f"The detector is {plan.detector}")
     products = len(plan.recognition.catalog.products)
     catalog = f" The catalogue has {counted(products, 'product')}." if products else ""
     err.print(f"The recognizer is {plan.recognition.reason}.{catalog}")

@@ -71,7 +71,7 @@ def training_pipeline(plan: RunPlan) -> RunPipeline:
             examples=examples,
             schema=schema.outputs["schema"],
             preprocessing_fn="shelfsight.transforms.preprocessing.preprocessing_fn",
-            custom_config=transform_config(config.training),
+            custom_config=transform_config(plan.training),
             disable_statistics=True,
             disable_analyzer_cache=True,
         )

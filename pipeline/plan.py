@@ -28,7 +28,17 @@ from shelfsight.support.errors import InputError
 from shelfsight.support.logs import command_log
 from shelfsight.support.phrases import listed
 from shelfsight.trainer_module.config import TrainerConfig, trainer_config
-from shelfsight.trainer_module.models.recognizer.choice import has_few_photos, steps_to_find
+from shelfsight.trainer_module.models import published
+from shelfsight.trainer_module.models.choice import (
+    FAST,
+    FOR_FEW_PHOTOS,
+    DetectorChoice,
+    choose_detector,
+    training_views,
+)
+from shelfsight.trainer_module.models.presets import DETECTORS
+from shelfsight.trainer_module.models.recognizer.choice import has_few_photos
+from shelfsight.trainer_module.options import AUTO
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,7 @@ class RunPlan:
     dataset: Dataset
     recognition: Recognition = Recognition()
     training: TrainerConfig = field(default_factory=TrainerConfig)
+    detector: str = ""  # Which one it is, and why.
     detector_recipe: str = ""
     extension: Extension = Extension()
     manifest: bytes = b""
@@ -64,6 +75,7 @@ class RunPlan:
             options=self.config.recorded_options(),
             recipe=self.recipe,
             detector_recipe=self.detector_recipe,
+            detector=self.detector,
             recognizer=self.recognition.reason,
             labels=self.manifest_digest,
             checkpoints=self.checkpoint_key,
@@ -103,7 +115,7 @@ def plan_run(config: RunConfig, extension: Extension | None = None) -> RunPlan:
             config, dataset, recognition, extension=extension, manifest=manifest, photos=photos
         )
         plan = _as_classifier(plan) if dataset.whole_photos else _with_training(plan)
-        config = config.model_copy(update={"gate": gate_options_for(config, plan.recipe)})
+        config = plan.config.model_copy(update={"gate": gate_options_for(config, plan.recipe)})
         classes = [*dataset.classes, *recognition.catalog.products]
         warnings += check_against_served(config, dataset, Learnt(classes, plan.photos), plan.recipe)
     return replace(plan, config=config, warnings=(*plan.warnings, *warnings))
@@ -120,7 +132,14 @@ def _as_classifier(plan: RunPlan) -> RunPlan:
 
 
 def _with_training(plan: RunPlan) -> RunPlan:
-    config, dataset, options = plan.config, plan.dataset, plan.config.training
+    dataset, choice = plan.dataset, _choose_detector(plan)
+    tiles = choice.tiling.side if choice.tiling else "off"
+    options = plan.config.training.model_copy(update={"model": choice.model, "tiles": tiles})
+    if (copies := plan.config.hub_copies) and not (options.weights or options.fine_tune_from):
+        weights = published.copy_in(copies, DETECTORS[choice.model].weights)
+        options = options.model_copy(update={"weights": weights})
+    config = plan.config.model_copy(update={"training": options})
+    plan = replace(plan, config=config, detector=choice.reason)
     source = options.fine_tune_from and config.workdir.follow(options.fine_tune_from)
     settled: dict[str, object] = {
         "fine_tune_from": source,
@@ -128,11 +147,12 @@ def _with_training(plan: RunPlan) -> RunPlan:
     }
     # Not for a catalogue alone, which must never be a reason to train again.
     if plan.recognition.config and has_few_photos(dataset) and not options.steps:
-        steps = steps_to_find(options.total_steps(len(dataset.only("train").images)))
+        steps = options.total_steps(training_views(dataset, choice.tiling), only_finds=True)
         if not options.schedule_problem(steps):
             settled |= {"steps": steps}
     options = options.model_copy(update=settled)
-    training = trainer_config(options, dataset, config.tfx_workdir.checkpoints_dir(config.name))
+    checkpoints = config.tfx_workdir.checkpoints_dir(config.name)
+    training = trainer_config(options, dataset, checkpoints, choice.tiling)
     training["run_fn"] = plan.extension.run_fn
     if source:
         weights_file = place(training["weights"]["file"])
@@ -147,7 +167,20 @@ def _with_training(plan: RunPlan) -> RunPlan:
                 "if any of them is an eval photo now."
             )
             plan = replace(plan, warnings=(warning,))
-    return replace(plan, training=training, detector_recipe=recipe_of(dataset, options, training))
+    return replace(plan, training=training, detector_recipe=recipe_of(dataset, training))
+
+
+def _choose_detector(plan: RunPlan) -> DetectorChoice:
+    """What the user brings leaves `auto` less to choose."""
+    options, settled = plan.config.training, {}
+    if options.model == AUTO and options.weights:
+        is_dino = published.fits(DETECTORS[FOR_FEW_PHOTOS].weights, options.weights)
+        settled["model"] = FOR_FEW_PHOTOS if is_dino else FAST
+    elif options.model == AUTO and plan.extension.training_file:
+        settled["model"] = FAST
+    if options.tiles == AUTO and plan.extension.has_own_run_fn:
+        settled["tiles"] = "off"
+    return choose_detector(plan.dataset, options.model_copy(update=settled))
 
 
 def _check_workdir(config: RunConfig) -> None:

@@ -43,6 +43,7 @@ class Promotion:
             options=trained.options | gate | own,
             recipe=self.recipe,
             detector_recipe=self.detector_recipe,
+            detector=trained.detector,
             recognizer=self.recognition.reason,
             catalog_change=self.catalog_change,
             promotes=self.trained_in.id,

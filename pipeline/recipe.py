@@ -9,7 +9,6 @@ import json
 from shelfsight.data.annotation import Dataset
 from shelfsight.support.digests import source_digest
 from shelfsight.trainer_module.config import TrainerConfig, transform_config, what_shapes_the_model
-from shelfsight.trainer_module.options import TrainingOptions
 
 RECORD_SOURCES = (
     *("components/example_gen.py", "components/record_writer.py"),
@@ -21,9 +20,9 @@ def classifier_recipe(dataset: Dataset) -> str:
     return hashlib.sha256(f"{dataset.digest}{source_digest(*RECORD_SOURCES)}".encode()).hexdigest()
 
 
-def recipe_of(dataset: Dataset, options: TrainingOptions, training: TrainerConfig) -> str:
+def recipe_of(dataset: Dataset, training: TrainerConfig) -> str:
     parts = [
-        *(dataset.digest, source_digest(*RECORD_SOURCES), transform_config(options)),
+        *(dataset.digest, source_digest(*RECORD_SOURCES), transform_config(training)),
         *(*what_shapes_the_model(training), training["run_fn"].rpartition(":")[2]),
     ]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

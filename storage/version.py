@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 # These signatures split `serving_default`, so that LiteRT can run the middle part.
 DECODE = "stage_decode"  # From `image_bytes` to `pixels`.
+# A model with tiles takes one image there, and gives each tile's `pixels`, `windows` and `least`.
 NETWORK = "stage_network"  # From `pixels` to the `boxes` and `scores` of every candidate.
+PLACE = "stage_place"  # With tiles: from their candidates to candidates of the photo.
 SUPPRESS = "stage_suppress"  # From those to the outputs of `serving_default`.
 # With a recognizer, these take the place of SUPPRESS. They work on one image.
 CROP = "stage_crop"  # From the image and its candidates to the objects, and `crops` of the surest.
@@ -21,7 +23,7 @@ PICTURE = "stage_picture"  # From the image to `crops` that holds all of it.
 ENCODE = "stage_encode"  # From `crops` to their `features`. LiteRT can run this too.
 NAME = "stage_name"  # From the objects and the `features` to the outputs of `serving_default`.
 PROJECT = "stage_project"  # From `features` to the output of `embed`.
-STAGES = (DECODE, NETWORK, SUPPRESS, CROP, PICTURE, ENCODE, NAME, PROJECT)
+STAGES = (DECODE, NETWORK, PLACE, SUPPRESS, CROP, PICTURE, ENCODE, NAME, PROJECT)
 DEFAULT_SIGNATURE, EMBED_SIGNATURE = "serving_default", "embed"
 
 

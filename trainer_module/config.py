@@ -10,8 +10,10 @@ from shelfsight.storage.version import ModelVersion
 from shelfsight.support.digests import code_digest, file_digest, source_digest
 from shelfsight.support.errors import InputError
 from shelfsight.trainer_module.models import imagenet, trained
+from shelfsight.trainer_module.models.choice import training_views
 from shelfsight.trainer_module.models.presets import DETECTORS
 from shelfsight.trainer_module.options import INHERITED, TrainingOptions
+from shelfsight.transforms.tiling import Tiling
 
 _SHARED_CODE = ("transforms", "data/record_keys.py", "data/limits.py")
 
@@ -31,14 +33,16 @@ class TrainerConfig(TypedDict, total=False):
     module_sha256: str
     classes: list[str]
     train_images: int
+    train_views: int
+    tiling: dict[str, Any] | None
     checkpoint_dir: str
     run_fn: str  # The pipeline adds it.
 
 
-def transform_config(options: TrainingOptions) -> dict[str, Any]:
+def transform_config(training: TrainerConfig) -> dict[str, Any]:
     return {
-        "input_size": options.input_size,
-        "resize_method": options.resize_method,
+        **{name: training["options"][name] for name in ("input_size", "resize_method")},
+        "tiling": training["tiling"],
         "code": source_digest(*_SHARED_CODE),
     }
 
@@ -62,11 +66,11 @@ def _options_beside(source: Path) -> dict[str, Any]:
 
 
 def trainer_config(
-    options: TrainingOptions, dataset: Dataset, checkpoint_root: Path
+    options: TrainingOptions, dataset: Dataset, checkpoint_root: Path, tiling: Tiling | None = None
 ) -> TrainerConfig:
     """Checks the options against the data. Finds the starting weights, or downloads them."""
-    train_images = len(dataset.only("train").images)
-    if problem := options.schedule_problem(options.total_steps(train_images)):
+    views = training_views(dataset, tiling)
+    if problem := options.schedule_problem(options.total_steps(views)):
         raise InputError(f"{problem}, which follow the data's size unless --steps is given.")
     if options.fine_tune_from:
         file = _fine_tuned_file(options, options.fine_tune_from)
@@ -81,7 +85,9 @@ def trainer_config(
         "weights": {"source": source, "file": str(file.absolute()), "sha256": file_digest(file)},
         "code": source_digest("trainer_module", *_SHARED_CODE),
         "classes": list(dataset.classes),
-        "train_images": train_images,
+        "train_images": len(dataset.only("train").images),
+        "train_views": views,
+        "tiling": tiling.model_dump() if tiling else None,
     }
     if options.module_file:
         config["module_sha256"] = _module_digest(options.module_file)
@@ -112,4 +118,5 @@ def what_shapes_the_model(config: TrainerConfig) -> list[Any]:
     """The parts of a `trainer_config` that decide the weights. Where files lie is not one."""
     incidental = ("weights", "fine_tune_from", "module_file", "checkpoint_seconds")
     options = {name: value for name, value in config["options"].items() if name not in incidental}
-    return [options, config["weights"]["sha256"], config["code"], config.get("module_sha256")]
+    code = config["code"], config.get("module_sha256")
+    return [options, config["tiling"], config["weights"]["sha256"], *code]

@@ -4,16 +4,18 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from shelfsight.data.limits import MAX_SIDE
 from shelfsight.storage.paths import place
 from shelfsight.trainer_module.models.presets import DETECTORS
 
+AUTO = "auto"
 Place = Annotated[Path, AfterValidator(place)]
 if TYPE_CHECKING:
     ModelName = str
 else:
-    ModelName = Literal[tuple(DETECTORS)]
+    ModelName = Literal[(AUTO,) + tuple(DETECTORS)]
 OptimizerName = Literal[
     "muon", "adamw", "adam", "sgd", "momentum", "rmsprop", "adagrad", "adadelta", "ftrl"
 ]
@@ -35,13 +37,18 @@ _OPTIMIZER_DEFAULTS: dict[str, dict[str, Any]] = {
     "ftrl": {"weight_decay": 0, "learning_rate": 0.01, "schedule": "fixed", "warmup_steps": 0},
 }
 _IMAGES_SEEN_PER_ROOT = 500
+_SHARE_TO_FIND, _LEAST_TO_FIND = 0.6, 600
 
 
 class TrainingOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     model: ModelName = Field(
-        default="ssd_mobile", description=f"{', '.join(DETECTORS)}. Default: ssd_mobile."
+        default=AUTO, description=f"{', '.join(DETECTORS)}, or auto (default): the data decides."
+    )
+    tiles: str | int = Field(
+        default=AUTO,
+        description="Look at photos in tiles: auto (default), off, or their side in pixels.",
     )
     module_file: Place | None = Field(
         default=None, description="A Python file with your own detector, run_fn or components."
@@ -50,7 +57,7 @@ class TrainingOptions(BaseModel):
         default="detector", description="What that file calls its detector. Default: detector."
     )
     weights: Place | None = Field(
-        default=None, description="ImageNet weights, in place of the hub's."
+        default=None, description="The backbone's weights, in place of the hub's."
     )
     fine_tune_from: Place | None = Field(
         default=None, description="A version number, a pushed version's folder or a checkpoint."
@@ -111,10 +118,15 @@ class TrainingOptions(BaseModel):
     crop: bool = Field(default=True, description="Crop them. Default: on.")
     mosaic: bool = Field(default=True, description="Join four of them into one. Default: on.")
 
-    def total_steps(self, train_images: int) -> int:
-        """Unless they are given, four times the photos train twice as long."""
-        images_seen = _IMAGES_SEEN_PER_ROOT * math.sqrt(train_images)
-        return self.steps or math.ceil(images_seen / self.batch_size / 10) * 10
+    def total_steps(self, train_views: int, only_finds: bool = False) -> int:
+        """Unless they are given, four times the photos train twice as long. A detector that need
+        not learn the names is done sooner."""
+        images_seen = _IMAGES_SEEN_PER_ROOT * math.sqrt(train_views)
+        steps = math.ceil(images_seen / self.batch_size / 10) * 10
+        if only_finds:
+            steps = max(round(_SHARE_TO_FIND * steps / 10) * 10, min(steps, _LEAST_TO_FIND))
+        least = DETECTORS[self.model].least_steps if self.model != AUTO else 0
+        return self.steps or max(steps, least)
 
     def schedule_problem(self, steps: int) -> str | None:
         """What keeps the schedule from running its course in so many steps."""
@@ -123,6 +135,16 @@ class TrainingOptions(BaseModel):
         if outside := [drop for drop in self.drop_steps if not 0 < drop < steps]:
             return f"drop_steps ({outside[0]}) must be above 0 and less than steps ({steps})"
         return None
+
+    @field_validator("tiles", mode="before")
+    @classmethod
+    def _read_tiles(cls, given: object) -> str | int:
+        text = str(given).strip().lower()
+        if text.isdecimal() and 32 <= int(text) <= MAX_SIDE:
+            return int(text)
+        if text not in (AUTO, "off", "false"):
+            raise ValueError(f"must be auto, off or a side of at least 32 pixels, not {given!r}")
+        return AUTO if text == AUTO else "off"
 
     @model_validator(mode="before")
     @classmethod
@@ -139,7 +161,8 @@ class TrainingOptions(BaseModel):
 
     @model_validator(mode="after")
     def _check_together(self) -> "TrainingOptions":
-        if (size := DETECTORS[self.model].fixed_input_size) not in (None, self.input_size):
+        size = DETECTORS[self.model].fixed_input_size if self.model != AUTO else None
+        if size not in (None, self.input_size):
             raise ValueError(f"input_size must be {size} for {self.model}")
         if self.batch_size % self.workers:
             raise ValueError(

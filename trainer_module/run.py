@@ -35,9 +35,11 @@ def describe_job(fn_args: Any) -> Job:
     return Job(
         directory=Path.cwd(),
         options=options,
+        tiling=config["tiling"],
         classes=config["classes"],
-        steps=options.total_steps(config["train_images"]),
+        steps=options.total_steps(config["train_views"]),
         train_images=config["train_images"],
+        train_views=config["train_views"],
         train_files=train_files,
         eval_files=eval_files,
         weights_file=config["weights"]["file"],

@@ -31,8 +31,24 @@ def _decode_and_resize(content: tf.Tensor, size: int, method: str) -> tf.Tensor:
     return upright_square(pixels, orientation, size, method)
 
 
+def decode_to_shape(
+    content: tf.Tensor, shape_for: Callable[[tf.Tensor], tf.Tensor], method: str
+) -> tf.Tensor:
+    """As `decode_and_resize`, at the shape that `shape_for` gives for the stored one."""
+    content, shape, orientation = _checked(content)
+    wanted = shape_for(shape)
+    pixels = _resized_in_parts(_decoded(content, shape, tf.reduce_min(wanted)), wanted, method)
+    return tf.ensure_shape(_upright(pixels, orientation), (None, None, 3))
+
+
 def decode_as_stored(content: tf.Tensor, side: tf.Tensor | int) -> tuple[tf.Tensor, tf.Tensor]:
     """The pixels and their EXIF orientation. A JPEG may shrink, but not to under `side`."""
+    content, shape, orientation = _checked(content)
+    return _decoded(content, shape, side), orientation
+
+
+def _checked(content: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """The file once it is known to be fit for decoding, with its shape and orientation."""
     is_png = header.is_png(content)
     with _require(is_png | header.is_jpeg(content), "The image is neither a JPEG nor a PNG."):
         content = tf.identity(content)
@@ -41,11 +57,15 @@ def decode_as_stored(content: tf.Tensor, side: tf.Tensor | int) -> tuple[tf.Tens
     )
     pixel_count = tf.reduce_prod(tf.cast(shape, tf.float64))
     with _require(pixel_count <= MAX_PIXELS, f"The image has more than {MAX_PIXELS:,} pixels."):
-        content = tf.identity(content)
-    pixels = tf.cond(
-        is_png, lambda: _decode_png(content), lambda: _decode_jpeg(content, shape, side)
+        return tf.identity(content), shape, orientation
+
+
+def _decoded(content: tf.Tensor, shape: tf.Tensor, side: tf.Tensor | int) -> tf.Tensor:
+    return tf.cond(
+        header.is_png(content),
+        lambda: _decode_png(content),
+        lambda: _decode_jpeg(content, shape, side),
     )
-    return pixels, orientation
 
 
 def upright_square(pixels: tf.Tensor, orientation: tf.Tensor, size: int, method: str) -> tf.Tensor:
@@ -53,10 +73,7 @@ def upright_square(pixels: tf.Tensor, orientation: tf.Tensor, size: int, method:
     height, width, _ = tf.unstack(tf.shape(pixels), 3)
     is_strip = (width // _STRIP_ASPECT > height) | (width > _STRIP_WIDTH)
     small = _transposed_if(is_strip, _resized(_transposed_if(is_strip, pixels), size, method))
-    upright = tf.cond(
-        orientation == header.UPRIGHT, lambda: small, lambda: _turn_upright(small, orientation)
-    )
-    return tf.ensure_shape(upright, (size, size, 3))
+    return tf.ensure_shape(_upright(small, orientation), (size, size, 3))
 
 
 def _require(condition: tf.Tensor, message: str) -> tf.control_dependencies:
@@ -79,19 +96,15 @@ def _decode_png(content: tf.Tensor) -> tf.Tensor:
         """A part at a time, since the sums take twice the memory of the pixels."""
         image = tf.io.decode_png(content, channels=4)
         pixels = tf.reshape(image, [-1, 4])
-        count = (tf.shape(pixels)[0] - 1) // _PIXELS_AT_ONCE + 1
 
-        def add_part(index: tf.Tensor, parts: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
-            rgba = pixels[index * _PIXELS_AT_ONCE : (index + 1) * _PIXELS_AT_ONCE]
+        def blended(part: slice) -> tf.Tensor:
+            rgba = pixels[part]
             ink = tf.cast(255 - rgba[:, :3], tf.uint16) * tf.cast(rgba[:, 3:], tf.uint16)
             ink = tf.cast(tf.truncatediv(ink + 127, tf.constant(255, tf.uint16)), tf.uint8)
-            return index + 1, parts.write(index, 255 - ink)
+            return 255 - ink
 
-        parts = tf.TensorArray(tf.uint8, count, element_shape=(None, 3), infer_shape=False)
-        _, parts = tf.while_loop(
-            lambda n, _: n < count, add_part, (0, parts), parallel_iterations=1
-        )
-        return tf.reshape(parts.concat(), [*tf.unstack(tf.shape(image)[:2], 2), 3])
+        rgb = _in_parts(blended, tf.shape(pixels)[0], _PIXELS_AT_ONCE)
+        return tf.reshape(rgb, [*tf.unstack(tf.shape(image)[:2], 2), 3])
 
     # Asked for four channels, TensorFlow makes an opaque PNG of under 8 bits all but invisible.
     return tf.cond(
@@ -112,13 +125,47 @@ def _resized(pixels: tf.Tensor, size: int, method: str) -> tf.Tensor:
     return tf.reshape(rounded, [size, size, 3])
 
 
+def _resized_in_parts(pixels: tf.Tensor, shape: tf.Tensor, method: str) -> tf.Tensor:
+    """As `_resized`, for a large result, whose floats would take a gigabyte."""
+
+    def resized_and_transposed(x: tf.Tensor, side: tf.Tensor) -> tf.Tensor:
+        def of_columns(part: slice) -> tf.Tensor:
+            resized = tf.image.resize(x[:, None, part], (side, 1), method, antialias=True)[:, 0]
+            return tf.transpose(tf.saturate_cast(tf.cast(resized, tf.float32) + 0.5, tf.uint8))
+
+        length, count = tf.unstack(tf.shape(x), 2)
+        return _in_parts(of_columns, count, _PIXELS_AT_ONCE // tf.maximum(length, side) + 1)
+
+    height, width, _ = tf.unstack(tf.shape(pixels), 3)
+    columns = resized_and_transposed(tf.reshape(pixels, [height, -1]), shape[0])
+    planes = resized_and_transposed(tf.reshape(columns, [width, -1]), shape[1])
+    return tf.transpose(tf.reshape(planes, [3, shape[0], shape[1]]), (1, 2, 0))
+
+
+def _in_parts(
+    rows_of: Callable[[slice], tf.Tensor], count: tf.Tensor, at_once: tf.Tensor | int
+) -> tf.Tensor:
+    """Joins the uint8 rows that `rows_of` gives for each slice of `count`."""
+    total = (count - 1) // at_once + 1
+
+    def add(index: tf.Tensor, parts: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
+        return index + 1, parts.write(index, rows_of(slice(index * at_once, (index + 1) * at_once)))
+
+    parts = tf.TensorArray(tf.uint8, total, element_shape=(None, None), infer_shape=False)
+    _, parts = tf.while_loop(lambda n, _: n < total, add, (0, parts), parallel_iterations=1)
+    return parts.concat()
+
+
 def _transposed_if(condition: tf.Tensor, pixels: tf.Tensor) -> tf.Tensor:
     return tf.cond(condition, lambda: tf.transpose(pixels, (1, 0, 2)), lambda: pixels)
 
 
-def _turn_upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
-    pixels = _transposed_if(orientation >= 5, pixels)
-    return tf.reverse(pixels, tf.where(reversed_axes(orientation))[:, 0])
+def _upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
+    def turned() -> tf.Tensor:
+        axes = tf.where(reversed_axes(orientation))[:, 0]
+        return tf.reverse(_transposed_if(orientation >= 5, pixels), axes)
+
+    return tf.cond(orientation == header.UPRIGHT, lambda: pixels, turned)
 
 
 def reversed_axes(orientation: tf.Tensor) -> tf.Tensor:

@@ -1,14 +1,19 @@
 """A folder's findings as plain values, which the terminal, the JSON and the page all show."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from shelfsight.data.annotation import SPLITS, Box, Dataset, LabelledImage, Problem, Split
 from shelfsight.data.outputs import require_outside
 from shelfsight.data.reading import read_dataset
 from shelfsight.data.reading.requirements import obstacles
 from shelfsight.support.errors import InputError
+
+if TYPE_CHECKING:
+    from shelfsight.data.check.report import Scale
 
 
 @dataclass(frozen=True)
@@ -50,14 +55,16 @@ class FolderCheck:
         return any(problem.severity == "error" for problem in self.problems)
 
 
-def check_folder(data: Path, report: Path | None, input_size: int) -> FolderCheck:
+def check_folder(
+    data: Path, report: Path | None, scale_of: "Callable[[Dataset], Scale]"
+) -> FolderCheck:
     if report:
         require_outside(report, data)
     dataset = read_dataset(data, show_progress=True)
     if report:
-        from shelfsight.data.check.report import render_report  # Jinja would slow the start.
+        from shelfsight.data.check.report import render_report  # It imports this module.
 
-        page = render_report(dataset, input_size)
+        page = render_report(dataset, scale_of(dataset))
         try:
             report.parent.mkdir(parents=True, exist_ok=True)
             report.write_text(page, encoding="utf-8")

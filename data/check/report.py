@@ -3,62 +3,76 @@
 import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
-import jinja2
-
-from shelfsight.data.annotation import Dataset, LabelledImage, Problem
+from shelfsight.data.annotation import Box, Dataset, LabelledImage, Problem
 from shelfsight.data.check.findings import count_splits
-from shelfsight.data.drawing import data_uri, draw_boxes
+from shelfsight.data.drawing import CROWD, class_colour, data_uri, placed
 from shelfsight.data.images import ImageError, open_preview
-from shelfsight.support.terminal import printable
-from shelfsight.support.web_fonts import font_face_rules
+from shelfsight.data.reading.requirements import obstacles
+from shelfsight.support.pages import render
 
 GALLERY_IMAGES = 30
-PICTURE_SIDE = 440
+PICTURE_SIDE, CROWDED_SIDE = 640, 1280
 SMALL_BOX = 12  # Pixels at the model's input.
 _SIZE_STEPS = (6, SMALL_BOX, 24, 48, 96, 192, 384, 768)
 
 
-def render_report(dataset: Dataset, input_size: int) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
-    sizes = box_sizes(dataset, input_size)
+@dataclass(frozen=True)
+class Scale:
+    """How a run would look at the photos."""
+
+    input_size: int
+    described: str = "whole photos"
+    tile_side: Callable[[int], float] | None = None  # By a photo's shorter side.
+
+    def size_of(self, box: Box, image: LabelledImage) -> float:
+        """The root of its area at the model's input."""
+        seen = image.width * image.height
+        if self.tile_side:
+            seen = round(self.tile_side(min(image.width, image.height)) ** 2)
+        return self.input_size * math.sqrt((box[2] - box[0]) * (box[3] - box[1]) / seen)
+
+
+def render_report(dataset: Dataset, scale: Scale) -> str:
+    sizes = box_sizes(dataset, scale)
     every_size = [size for of_class in sizes.values() for size in of_class]
     by_file = defaultdict(list)
     for problem in sorted(dataset.problems, key=lambda problem: problem.severity):
         by_file[problem.file].append(problem)
-    page = templates.get_template("report.html").render(
+    warned = defaultdict(list)
+    for problem in dataset.problems:
+        warned[_stem(problem)].append(problem.message)
+    return render(
+        __package__,
+        "report.html",
+        {"placed": placed, "colour": class_colour, "warnings": lambda image: warned[_stem(image)]},
+        crowd=CROWD,
+        obstacles=list(obstacles(dataset.images, dataset.split_by_hash)),
         name=dataset.root.resolve().name,
         dataset=dataset,
         classes=dataset.classes,
         splits=count_splits(dataset),
-        input_size=input_size,
+        scale=scale,
         small_box=SMALL_BOX,
         small_boxes=sum(size < SMALL_BOX for size in every_size),
         median_sizes={name: of_class[len(of_class) // 2] for name, of_class in sizes.items()},
-        histogram=_histogram(every_size, input_size),
+        histogram=_histogram(every_size, scale.input_size),
         gallery=list(_pictures(dataset.root, choose_gallery(dataset))),
         problems=by_file,
     )
-    return page.replace("<style>", f"<style>{font_face_rules(page)}", 1)
 
 
-def box_sizes(dataset: Dataset, input_size: int) -> dict[str, list[float]]:
-    """By class, in rising order: the root of each box's area at the model's input."""
+def box_sizes(dataset: Dataset, scale: Scale) -> dict[str, list[float]]:
+    """By class, in rising order."""
     sizes = defaultdict(list)
     for image in dataset.images:
         for item in image.objects:
-            x0, y0, x1, y1 = item.box
-            share = (x1 - x0) * (y1 - y0) / (image.width * image.height)
-            sizes[item.name].append(input_size * math.sqrt(share))
+            sizes[item.name].append(scale.size_of(item.box, image))
     return {name: sorted(of_class) for name, of_class in sizes.items()}
 
 
@@ -88,14 +102,6 @@ def _histogram(sizes: list[float], input_size: int) -> list[dict[str, int]]:
 
 def _pictures(root: Path, images: list[LabelledImage]) -> Iterator[tuple[LabelledImage, str]]:
     for image in images:
-        try:
-            small = open_preview((root / image.file).read_bytes(), PICTURE_SIDE).image
-        except (OSError, ImageError):
-            continue  # It changed after it was read.
-        scale = PICTURE_SIDE / max(image.width, image.height)
-        small = small.resize((math.ceil(image.width * scale), math.ceil(image.height * scale)))
-        objects = []
-        for item in image.objects:
-            x0, y0, x1, y1 = (corner * scale for corner in item.box)
-            objects.append(replace(item, box=(x0, y0, x1, y1)))
-        yield image, data_uri(draw_boxes(small, objects))
+        side = CROWDED_SIDE if len(image.objects) > CROWD else PICTURE_SIDE
+        with suppress(OSError, ImageError):  # It changed after it was read.
+            yield image, data_uri(open_preview((root / image.file).read_bytes(), side).image)

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
-import jinja2
 import numpy as np
 from pydantic import BaseModel
 
-from shelfsight.data.annotation import Box, Dataset
+from shelfsight.data.annotation import Dataset
+from shelfsight.data.drawing import CROWD, placed
 from shelfsight.evaluation.findings import Findings
 from shelfsight.evaluation.report.summary import Summary
-from shelfsight.support.phrases import counted
-from shelfsight.support.web_fonts import font_face_rules
+from shelfsight.support.pages import render
 
 LOSS_POINTS = 120
 
@@ -43,21 +42,11 @@ def render_page(
     history: LossHistory,
     photos: dict[str, Thumbnail],
 ) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("shelfsight.evaluation.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        counted=counted,
-        score="{:.3f}".format,
-        percent="{:.0%}".format,
-        curve_points=curve_points,
-        placed=placed,
-    )
-    page = environment.get_template("report.html").render(
+    return render(
+        __package__,
+        "report.html",
+        {"curve_points": curve_points, "placed": placed},
+        crowd=CROWD,
         name=name,
         dataset=dataset,
         summary=summary,
@@ -66,7 +55,6 @@ def render_page(
         photos=photos,
         losses={key: loss_chart(history.steps, values) for key, values in history.losses.items()},
     )
-    return page.replace("<style>", f"<style>{font_face_rules(page)}", 1)
 
 
 def curve_points(precision: list[float]) -> str:
@@ -87,9 +75,3 @@ def loss_chart(steps: list[int], values: list[float]) -> LossChart:
     points = zip(100 * x / max(steps), 100 - 100 * y / top, strict=True)
     line = " ".join(f"{a:.1f},{b:.1f}" for a, b in points)
     return LossChart(line, f"{top:.3g}", f"{y[-1]:.3g}", max(steps))
-
-
-def placed(box: Box, photo: Thumbnail) -> str:
-    """CSS that lays a box over its photo, at whatever size that is shown."""
-    left, top, right, bottom = np.divide(box, [photo.width, photo.height] * 2)
-    return f"left:{left:.2%};top:{top:.2%};width:{right - left:.2%};height:{bottom - top:.2%}"

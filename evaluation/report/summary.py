@@ -6,6 +6,7 @@ from shelfsight.evaluation.findings import Findings, LeftOut
 from shelfsight.evaluation.gate.comparison import Comparison
 from shelfsight.evaluation.gate.options import GateOptions
 from shelfsight.evaluation.report import sentences
+from shelfsight.evaluation.scoring.counting import CountError
 from shelfsight.evaluation.scoring.mistakes import Confusion, Counts
 from shelfsight.evaluation.scoring.scores import Scores
 
@@ -23,6 +24,7 @@ class Summary(Scores):
     left_out: LeftOut = LeftOut()
     score_threshold: float
     at_threshold: Counts
+    count_error: CountError | None = None
     confusion: Confusion
     baseline: Comparison | None
 

@@ -22,6 +22,7 @@ from shelfsight.evaluation.scoring.voc import Curve
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
 SIZES = {"all": (0, 1e10), "small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, 1e10)}
 MAX_DETECTIONS = 100  # For each class of an image.
+MAX_IN_CROWDS = 1000  # In its place for all images, if any has more boxes than that.
 RECALL_POINTS = 101
 
 _BITS = 1 << np.arange(len(SIZES) * len(THRESHOLDS), dtype=np.int64).reshape(len(SIZES), -1)
@@ -34,7 +35,7 @@ def match_coco(
     truth: GroundTruth, found: RankedDetections, pairs: Pairs
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each detection, the settings in which it is right, and those in which it is wrong."""
-    kept = _within_limit(found.names)
+    kept = within_limit(found.names, MAX_IN_CROWDS)
     rows, columns = pairs
     overlap = overlaps(found.boxes[rows], truth.boxes[columns], crowd=truth.difficult[columns])
     reached = _FIRST_THRESHOLDS[np.searchsorted(THRESHOLDS, overlap, side="right")]
@@ -87,9 +88,9 @@ def _size_settings(boxes: np.ndarray) -> np.ndarray:
     return ((least <= area) & (area <= most)) @ _BITS.sum(axis=1)
 
 
-def _within_limit(names: np.ndarray) -> np.ndarray:
+def within_limit(names: np.ndarray, limit: int) -> np.ndarray:
     kept = np.ones(len(names), bool)
     for name, count in Counter(names).items():
-        if count > MAX_DETECTIONS:
-            kept[np.flatnonzero(names == name)[MAX_DETECTIONS:]] = False
+        if count > limit:
+            kept[np.flatnonzero(names == name)[limit:]] = False
     return kept

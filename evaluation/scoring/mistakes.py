@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from shelfsight.data.annotation import Box
+from shelfsight.evaluation.scoring.counting import CountError, count_error
 from shelfsight.evaluation.scoring.scoreboard import MatchedImage
 from shelfsight.evaluation.scoring.voc import IGNORED, MIN_OVERLAP, NO_BOX, voc_overlaps
 
@@ -16,6 +17,7 @@ BACKGROUND = "(background)"
 OTHERS = "(other classes)"
 MATRIX_CLASSES = 60  # A matrix of all would grow with the square of their number.
 WORST_IMAGES = 6
+NEAR_MISS = 0.1  # From this overlap with a missed box of its class, a false one is badly placed.
 
 
 class Counts(BaseModel):
@@ -42,7 +44,7 @@ class Confusion(BaseModel):
 class JudgedBox(BaseModel):
     name: str
     box: Box
-    outcome: Literal["right", "missed", "false", "ignored"]
+    outcome: Literal["right", "missed", "false", "misplaced", "ignored"]
     score: float | None = None
 
 
@@ -54,6 +56,7 @@ class JudgedImage(BaseModel):
 
 class Mistakes(BaseModel):
     at_threshold: Counts
+    count_error: CountError
     confusion: Confusion
     worst_images: list[JudgedImage]
 
@@ -102,8 +105,12 @@ class Outcome:
     def describe(self) -> JudgedImage:
         truth, found = self.image.truth, self.image.found[: len(self.matches)]
         labels = np.select([truth.difficult, self.missed], ["ignored", "missed"], "right")
+        near = (voc_overlaps(found, truth) >= NEAR_MISS) & (found.names[:, None] == truth.names)
+        false, misplaced = self.matches == NO_BOX, (near & self.missed).any(axis=1)
         detections = np.select(
-            [self.matches == IGNORED, self.matches == NO_BOX], ["ignored", "false"], "right"
+            [self.matches == IGNORED, false & misplaced, false],
+            ["ignored", "misplaced", "false"],
+            "right",
         )
         return JudgedImage(
             file=self.image.key,
@@ -120,6 +127,7 @@ def find_mistakes(images: Sequence[MatchedImage], threshold: float) -> Mistakes:
     worst = sorted(outcomes, key=lambda outcome: -outcome.mistakes)[:WORST_IMAGES]
     return Mistakes(
         at_threshold=_counts(cells),
+        count_error=count_error(images, threshold),
         confusion=_confusion(cells),
         worst_images=[outcome.describe() for outcome in worst if outcome.mistakes],
     )

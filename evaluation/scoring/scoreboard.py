@@ -98,6 +98,9 @@ class Scoreboard:
         matches = np.concatenate([image.voc_matches for image in images])
         right = np.concatenate([image.coco_right for image in images])
         wrong = np.concatenate([image.coco_wrong for image in images])
+        if all(len(image.truth.names) <= coco.MAX_DETECTIONS for image in images):
+            kept = [coco.within_limit(image.found.names, coco.MAX_DETECTIONS) for image in images]
+            right, wrong = np.stack([right, wrong]) * np.concatenate(kept)
         counted = np.concatenate([coco.counted_settings(image.truth) for image in images])
         found_rows, found_in = _rows_by_name([image.found.names for image in images])
         truth_rows, labelled_in = _rows_by_name([image.truth.names for image in images])

@@ -11,7 +11,7 @@ from shelfsight.pipeline.config.beam_args import runs_on_this_machine
 from shelfsight.pipeline.config.options import RunOptions
 from shelfsight.storage.paths import in_bucket, place
 from shelfsight.storage.workdir import Workdir
-from shelfsight.trainer_module.options import TrainingOptions
+from shelfsight.trainer_module.options import Place, TrainingOptions
 
 
 def new_run_id() -> str:
@@ -21,6 +21,7 @@ def new_run_id() -> str:
 class RunConfig(RunOptions):
     data: Path
     data_url: str | None = None  # Set if `data` is a copy that Beam's workers can't see.
+    hub_copies: Place | None = None  # Keeps the starting weights, for workers with no shared disk.
     workdir: Workdir
     run_id: str = Field(default_factory=new_run_id)
     gate: GateOptions = Field(default_factory=GateOptions)

@@ -61,6 +61,7 @@ def read_lineage(workdir: Workdir, name: str | None, version: int) -> Lineage:
         options=run.facts.options | {"steps": run.push.get("steps")},
         code=CodeOrigin(trained.facts.shelfsight, trained.facts.code, examples["tfx_version"]),
         weights=training["weights"],
+        detector_choice=record.detector,
         recognizer_choice=record.recognizer,
         recognizer=recognizer,
         catalog_change=record.catalog_change,

@@ -35,6 +35,7 @@ class RunFacts(BaseModel):
     workdir_id: str = ""
     recipe: str = ""
     detector_recipe: str = ""  # The recipe without the recognizer's part.
+    detector: str = ""  # Which one it is, at what scale, and why.
     recognizer: str = ""  # Whether there is one, and why.
     catalog_change: str = ""
     labels: str = ""  # The name of its folder under state/NAME/labels.
@@ -75,6 +76,7 @@ class RunRecord:
     workdir: str
     components: dict[str, Step]
     promotes: str | None
+    detector: str | None
     recognizer: str | None
     catalog_change: str | None
 
@@ -124,6 +126,7 @@ class Lineage:
     options: dict[str, JsonValue]
     code: CodeOrigin
     weights: dict[str, str]  # Their source, file and sha256.
+    detector_choice: str | None
     recognizer_choice: str | None
     recognizer: RecognizerOrigin | None
     catalog_change: str | None

@@ -113,6 +113,7 @@ class Run:
             workdir=str(root),
             components={name: _step(execution) for name, execution in self.executions.items()},
             promotes=self.facts.promotes or None,
+            detector=self.facts.detector or None,
             recognizer=self.facts.recognizer or None,
             catalog_change=self.facts.catalog_change or None,
         )

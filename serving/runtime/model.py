@@ -26,6 +26,7 @@ from shelfsight.storage.version import (
     NAME,
     NETWORK,
     PICTURE,
+    PLACE,
     PROJECT,
     STAGES,
     SUPPRESS,
@@ -44,6 +45,8 @@ SESSION_CONFIG = tf.compat.v1.ConfigProto(
 )
 # The stages around the network are hundreds of tiny ops, which a thread pool only delays.
 IN_THIS_THREAD = tf.compat.v1.RunOptions(inter_op_thread_pool=-1)
+
+_TILES_AT_ONCE = 8
 
 tf.get_logger().setLevel("ERROR")
 
@@ -92,6 +95,10 @@ class LoadedModel:
                 return self._definitions[stage].outputs[output].tensor_shape.dim[1].size
         return None
 
+    @property
+    def is_tiled(self) -> bool:
+        return PLACE in self._definitions
+
     def signature(self, name: str) -> SignatureDef:
         if name not in self.signatures:
             known = ", ".join(sorted(key for key in self.signatures if not key.startswith("__")))
@@ -121,21 +128,33 @@ class LoadedModel:
             ):
                 features = self._features(self.call(PICTURE, inputs)["crops"], is_wanted)
                 return self.call(PROJECT if signature_name == EMBED_SIGNATURE else NAME, features)
-            if self.encoder and images:
-                answers = [self._find_and_name(content, is_wanted) for content in images]
-                return {key: np.concatenate([one[key] for one in answers]) for key in answers[0]}
-            if signature_name == DEFAULT_SIGNATURE and self.lite_network and not self.recognizer:
-                return self.call(SUPPRESS, self._candidates(inputs))
+            in_stages = self.encoder if self.recognizer else self.lite_network or self.is_tiled
+            if signature_name == DEFAULT_SIGNATURE and in_stages and images:
+                return _joined([self._detect(content, is_wanted) for content in images])
             return self.call(signature_name, inputs)
 
-    def _candidates(self, images: Tensors) -> Tensors:
-        decoded = self.call(DECODE, images)
-        if self.lite_network:
-            return self.lite_network.run(decoded["pixels"], alone=len(_under_way) == 1)
-        return self.call(NETWORK, decoded)
+    def candidates(self, content: bytes, is_wanted: IsWanted = always) -> Tensors:
+        """One photo's, as a batch of one."""
+        decoded = self.call(DECODE, {"image_bytes": np.array([content], object)})
+        if not self.is_tiled:
+            return self._network(decoded["pixels"])
+        placed = []
+        for start in range(0, len(decoded["pixels"]), _TILES_AT_ONCE):
+            if not is_wanted():
+                raise CallerLeft
+            tiles = {name: x[start : start + _TILES_AT_ONCE] for name, x in decoded.items()}
+            placed.append(self.call(PLACE, self._network(tiles.pop("pixels")) | tiles))
+        return {name: x.reshape(1, -1, x.shape[-1]) for name, x in _joined(placed).items()}
 
-    def _find_and_name(self, content: bytes, is_wanted: IsWanted) -> Tensors:
-        candidates = self._candidates({"image_bytes": np.array([content], object)})
+    def _network(self, pixels: np.ndarray) -> Tensors:
+        if self.lite_network:
+            return self.lite_network.run(pixels, alone=len(_under_way) == 1)
+        return self.call(NETWORK, {"pixels": pixels})
+
+    def _detect(self, content: bytes, is_wanted: IsWanted) -> Tensors:
+        candidates = self.candidates(content, is_wanted)
+        if not self.recognizer:
+            return self.call(SUPPRESS, candidates)
         objects = self.call(CROP, {"content": np.array(content, object), **candidates})
         features = self._features(objects.pop("crops"), is_wanted)
         return self.call(NAME, objects | features)
@@ -161,6 +180,10 @@ class LoadedModel:
                 {definition.inputs[key].name: values for key, values in inputs.items()},
                 IN_THIS_THREAD if name in STAGES and name != NETWORK else None,
             )
+
+
+def _joined(batches: list[Tensors]) -> Tensors:
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
 @contextmanager

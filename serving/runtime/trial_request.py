@@ -18,7 +18,6 @@ from shelfsight.storage.version import (
     ENCODE,
     NETWORK,
     PICTURE,
-    SUPPRESS,
     ModelVersion,
 )
 
@@ -47,22 +46,21 @@ def _compare_with_tensorflow(model: LoadedModel, version: ModelVersion, image: b
     with ThreadPoolExecutor() as pool:  # A first run takes a second, on one core.
         whole = pool.submit(model.call, DEFAULT_SIGNATURE, inputs)
         if version.lite_network_file.exists():
-            found = _compare_network(model, version, inputs)
+            _compare_network(model, version, inputs)
             # Only the best score: near ties let right answers differ.
             if not model.recognizer:
-                answers = model.call(SUPPRESS, found), whole.result()
+                answers = model.detect(image), whole.result()
                 _require_close("detections", *(x["detection_scores"].max() for x in answers))
         if model.recognizer:
             _compare_encoder(model, version, inputs)
         whole.result()
 
 
-def _compare_network(model: LoadedModel, version: ModelVersion, inputs: Tensors) -> Tensors:
-    pixels = model.call(DECODE, inputs)
+def _compare_network(model: LoadedModel, version: ModelVersion, inputs: Tensors) -> None:
+    pixels = {"pixels": model.call(DECODE, inputs)["pixels"][:1]}
     found = LiteNetwork(version.lite_network_file.read_bytes()).run(pixels["pixels"])
     for name, expected in sorted(model.call(NETWORK, pixels).items()):
         _require_close(name, found[name], expected)
-    return found
 
 
 def _compare_encoder(model: LoadedModel, version: ModelVersion, inputs: Tensors) -> None:

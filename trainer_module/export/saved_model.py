@@ -1,19 +1,27 @@
 """A detector's SavedModel: from encoded files to named boxes, in stock TensorFlow ops."""
 
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from shelfsight.storage.version import DECODE, DEFAULT_SIGNATURE, NETWORK, SUPPRESS, ModelVersion
+from shelfsight.storage.version import (
+    DECODE,
+    DEFAULT_SIGNATURE,
+    NETWORK,
+    PLACE,
+    SUPPRESS,
+    ModelVersion,
+)
 from shelfsight.support.errors import ShelfsightError
 from shelfsight.trainer_module.export import litert
+from shelfsight.trainer_module.export.finding import Network, Stages, candidates_of, finding_stages
 from shelfsight.trainer_module.export.signatures import (
     Tensors,
     Threshold,
+    each_photo,
     outputs,
     save_model,
     taking,
@@ -24,28 +32,28 @@ from shelfsight.trainer_module.models.presets import DETECTORS
 from shelfsight.trainer_module.models.suppression import suppress
 from shelfsight.trainer_module.models.trained import TrainedWeights
 from shelfsight.trainer_module.options import TrainingOptions
-from shelfsight.transforms.decoding import decode_and_resize
-
-Network = Callable[[tf.Tensor], Candidates]
+from shelfsight.transforms.tiling import Tiling
 
 
-def export_model(weights: TrainedWeights, options: TrainingOptions, folder: Path) -> None:
+def export_model(
+    weights: TrainedWeights, options: TrainingOptions, folder: Path, tiling: Tiling | None = None
+) -> None:
     detector = build_detector(options, len(weights.classes))  # In float32, whatever training used.
     if missing := assign(detector, weights.arrays):
         raise ShelfsightError(f"The detector was built otherwise for export: {missing[0]} is new.")
     candidates = _frozen(detector)
+    stages, preset = finding_stages(candidates, options, tiling), DETECTORS[options.model]
     save_model(
         folder,
         weights.classes,
-        lambda _, threshold: _signatures(candidates, options, weights.classes, threshold),
+        lambda _, threshold: _signatures(stages, preset.voting_iou, weights.classes, threshold),
     )
     version = ModelVersion(folder)
     if lite_network := litert.convert(candidates, options.input_size):
         version.lite_network_file.write_bytes(lite_network)
     weights.save(version.weights_file)
-    about = {"classes": weights.classes} | options.model_dump(
-        include={"model", "input_size", "resize_method"}
-    )
+    about = {"classes": weights.classes, "tiling": tiling and tiling.model_dump()}
+    about |= options.model_dump(include={"model", "input_size", "resize_method"})
     version.settings_file.write_text(json.dumps(about))
 
 
@@ -62,34 +70,17 @@ def _frozen(detector: Detector) -> Network:
 
 
 def _signatures(
-    candidates: Network, options: TrainingOptions, classes: list[str], threshold: Threshold
+    stages: Stages, voting_iou: float | None, classes: list[str], threshold: Threshold
 ) -> dict[str, Any]:
-    size = options.input_size
-
-    @taking(([None], tf.string))
-    def decode(image_bytes: tf.Tensor) -> Tensors:
-        pixels = tf.map_fn(
-            lambda content: decode_and_resize(content, size, options.resize_method),
-            image_bytes,
-            fn_output_signature=tf.TensorSpec((size, size, 3), tf.uint8),
-            parallel_iterations=2,  # Bounds how many full-size photos are decoded at once.
-        )
-        return {"pixels": pixels}
-
-    @taking(([None, size, size, 3], tf.uint8))
-    def network(pixels: tf.Tensor) -> Tensors:
-        return candidates(pixels)._asdict()
-
-    count = network.get_concrete_function().structured_outputs["boxes"].shape[1]
-
-    @taking(([None, count, 4], tf.float32), ([None, count, len(classes)], tf.float32))
+    @taking(([None, None, 4], tf.float32), ([None, None, len(classes)], tf.float32))
     def choose(boxes: tf.Tensor, scores: tf.Tensor) -> Tensors:
         served = threshold()
-        found = suppress(Candidates(boxes, scores), DETECTORS[options.model].voting_iou, served)
-        return outputs(found, classes, served)
+        return outputs(suppress(Candidates(boxes, scores), voting_iou, served), classes, served)
 
     @taking(([None], tf.string))
     def detect(image_bytes: tf.Tensor) -> Tensors:
-        return choose(**network(**decode(image_bytes)))
+        if PLACE in stages:
+            return each_photo(lambda one: choose(**candidates_of(stages, one)), image_bytes, choose)
+        return choose(**stages[NETWORK](**stages[DECODE](image_bytes)))
 
-    return {DEFAULT_SIGNATURE: detect, DECODE: decode, NETWORK: network, SUPPRESS: choose}
+    return {**stages, DEFAULT_SIGNATURE: detect, SUPPRESS: choose}

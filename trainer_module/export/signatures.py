@@ -52,6 +52,20 @@ def taking(*inputs: tuple[Sequence[int | None], tf.DType]) -> Callable:
     return tf.function(input_signature=[tf.TensorSpec(*one) for one in inputs], autograph=False)
 
 
+def for_each(function: Callable, rows: Any, results: Any) -> Any:
+    """One at a time, which bounds the memory."""
+    return tf.map_fn(function, rows, fn_output_signature=results, parallel_iterations=1)
+
+
+def each_photo(
+    answer: Callable[[tf.Tensor], Tensors], image_bytes: tf.Tensor, like: Any
+) -> Tensors:
+    """Joins the `answer` for each photo, which is a batch of one from the stage `like`."""
+    rows = like.get_concrete_function().structured_outputs
+    specs = {key: tf.TensorSpec(x.shape[1:], x.dtype) for key, x in rows.items()}
+    return for_each(lambda one: {key: x[0] for key, x in answer(one).items()}, image_bytes, specs)
+
+
 def _module_with_assets(classes: list[str], assets: Path) -> tf.Module:
     module = tf.Module()
     draft = ModelVersion(assets)

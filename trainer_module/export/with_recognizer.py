@@ -12,9 +12,12 @@ from shelfsight.storage import version as stages
 from shelfsight.storage.paths import plain_path
 from shelfsight.storage.version import ModelVersion
 from shelfsight.support.errors import InputError
+from shelfsight.trainer_module.export.finding import candidates_of
 from shelfsight.trainer_module.export.signatures import (
     Tensors,
     Threshold,
+    each_photo,
+    for_each,
     outputs,
     save_model,
     taking,
@@ -41,21 +44,21 @@ def crops_of(content: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
 
 
 class ExportedDetector:
-    """The first two stages of a Trainer's export, so that any detector will do, untouched."""
+    """The first stages of a Trainer's export, so that any detector will do, untouched."""
 
     def __init__(self, version: ModelVersion) -> None:
         with plain_path(version.folder) as folder:
             self._loaded = tf.saved_model.load(str(folder))
         if stages.NETWORK not in self._loaded.signatures:
             raise InputError("A recognizer needs a model that Shelfsight's own `run_fn` exported.")
-        self.decode = self._loaded.signatures[stages.DECODE]
-        self.network = self._loaded.signatures[stages.NETWORK]
+        finding = (stages.DECODE, stages.NETWORK, stages.PLACE)
+        self.stages = {name: x for name, x in self._loaded.signatures.items() if name in finding}
         self.voting_iou = DETECTORS[
             json.loads(version.settings_file.read_bytes())["model"]
         ].voting_iou
 
     def candidates(self, content: tf.Tensor | bytes) -> Tensors:
-        return self.network(**self.decode(image_bytes=tf.reshape(content, [1])))
+        return candidates_of(self.stages, content)
 
     def objects(self, boxes: tf.Tensor, scores: tf.Tensor) -> Objects:
         return find_objects(boxes[0], scores[0], self.voting_iou)
@@ -73,7 +76,7 @@ def export_with_recognizer(
         def picture(image_bytes: tf.Tensor) -> Tensors:
             square = tf.TensorSpec((SIDE, SIDE, 3), tf.uint8)
             whole = tf.constant([[0.0, 0, 1, 1]])
-            return {"crops": _for_each(lambda one: crops_of(one, whole)[0], image_bytes, square)}
+            return {"crops": for_each(lambda one: crops_of(one, whole)[0], image_bytes, square)}
 
         @taking(_FEATURES)
         def project(features: tf.Tensor) -> Tensors:
@@ -117,7 +120,7 @@ def _encoder(module: tf.Module, weights: Mapping[str, Weight], merge_tokens: boo
         def of_one(pixels: tf.Tensor) -> tf.Tensor:
             return siglip.embed(pixels[None], tensors, merge_tokens)[0]
 
-        return {"features": _for_each(of_one, crops, tf.TensorSpec([WIDTH]))}
+        return {"features": for_each(of_one, crops, tf.TensorSpec([WIDTH]))}
 
     return encode
 
@@ -125,10 +128,9 @@ def _encoder(module: tf.Module, weights: Mapping[str, Weight], merge_tokens: boo
 def _of_detector(
     detector: ExportedDetector, encode: Callable, namer: Namer, threshold: Threshold
 ) -> dict[str, Any]:
-    found = detector.network.structured_outputs
-    count, classes = found["scores"].shape[1:]
+    classes = detector.stages[stages.NETWORK].structured_outputs["scores"].shape[-1]
 
-    @taking(([], tf.string), ([1, count, 4], tf.float32), ([1, count, classes], tf.float32))
+    @taking(([], tf.string), ([1, None, 4], tf.float32), ([1, None, classes], tf.float32))
     def cut(content: tf.Tensor, boxes: tf.Tensor, scores: tf.Tensor) -> Tensors:
         objects = detector.objects(boxes, scores)
         sure = tf.math.count_nonzero(objects.objectness >= WORTH_NAMING, dtype=tf.int32)
@@ -147,22 +149,17 @@ def _of_detector(
         def of_one(content: tf.Tensor) -> Tensors:
             objects = cut(content, **detector.candidates(content))
             features = encode(objects.pop("crops"))
-            return {key: x[0] for key, x in name(**objects, **features).items()}
+            return name(**objects, **features)
 
-        rows = name.get_concrete_function().structured_outputs
-        specs = {key: tf.TensorSpec(x.shape[1:], x.dtype) for key, x in rows.items()}
-        return _for_each(of_one, image_bytes, specs)
+        return each_photo(of_one, image_bytes, name)
 
-    own = {stages.DECODE: detector.decode, stages.NETWORK: detector.network}
-    return own | {stages.CROP: cut, stages.NAME: name, stages.DEFAULT_SIGNATURE: detect}
+    return detector.stages | {stages.CROP: cut, stages.NAME: name, stages.DEFAULT_SIGNATURE: detect}
 
 
 def _of_classifier(picture: Callable, encode: Callable, namer: Namer) -> dict[str, Any]:
     @taking(_FEATURES)
     def name(features: tf.Tensor) -> Tensors:
-        found, thresholds = _for_each(
-            namer.name_photo, features[:, None], (_DETECTIONS, tf.float32)
-        )
+        found, thresholds = for_each(namer.name_photo, features[:, None], (_DETECTIONS, tf.float32))
         return outputs(found, namer.classes, thresholds)
 
     @taking(_IMAGES)
@@ -170,8 +167,3 @@ def _of_classifier(picture: Callable, encode: Callable, namer: Namer) -> dict[st
         return name(**encode(**picture(image_bytes)))
 
     return {stages.NAME: name, stages.DEFAULT_SIGNATURE: classify}
-
-
-def _for_each(function: Callable, rows: tf.Tensor, results: Any) -> Any:
-    """One at a time, which bounds the memory."""
-    return tf.map_fn(function, rows, fn_output_signature=results, parallel_iterations=1)

@@ -6,12 +6,17 @@ import tensorflow as tf
 
 from shelfsight.trainer_module.inputs.color import distort_color
 from shelfsight.trainer_module.inputs.randomness import StatelessRandom
-from shelfsight.trainer_module.inputs.windows import holds_centre, jittered_window, ssd_window
+from shelfsight.trainer_module.inputs.windows import (
+    holds_centre,
+    jittered_window,
+    ssd_window,
+    tile_window,
+)
 from shelfsight.trainer_module.models.boxes import sizes
 from shelfsight.trainer_module.models.presets import AugmentationPolicy
 from shelfsight.trainer_module.options import TrainingOptions
+from shelfsight.transforms.window import Window
 
-_FILL = 114.0  # The grey around a zoomed-out photo, close to ImageNet's mean.
 _WINDOWS = {"jitter": jittered_window, "ssd": ssd_window}
 
 
@@ -41,9 +46,26 @@ def augment(
 
     if options.mosaic and policy.mosaic_share:
         joined = random.chance(policy.mosaic_share) & ~plain
-        pixels, boxes, labels = tf.cond(joined, lambda: mosaic(random, samples, side), single)
+        image = tf.cond(joined, lambda: mosaic(random, samples, side), single)
     else:
-        pixels, boxes, labels = single()
+        image = single()
+    return _flipped_and_coloured(random, image, policy, options)
+
+
+def random_tile(
+    random: StatelessRandom, photo: Sample, policy: AugmentationPolicy, options: TrainingOptions
+) -> Sample:
+    """A training image from a photo that Transform resized for tiles."""
+    shape = tf.constant([options.input_size] * 2)
+    tile = tf.cast(shape / tf.shape(photo.pixels)[:2], tf.float32)
+    window = tile_window(random, photo.boxes, tile, options.zoom_out, options.crop)
+    return _flipped_and_coloured(random, view(photo, window, shape, smooth=True), policy, options)
+
+
+def _flipped_and_coloured(
+    random: StatelessRandom, image: Sample, policy: AugmentationPolicy, options: TrainingOptions
+) -> Sample:
+    (pixels, boxes, labels), side = image, options.input_size
     if options.flip:
         pixels, boxes = tf.cond(
             random.chance(0.5),
@@ -56,22 +78,12 @@ def augment(
     return Sample(pixels, boxes, labels)
 
 
-def view(sample: Sample, window: tf.Tensor, shape: tf.Tensor) -> Sample:
+def view(sample: Sample, box: tf.Tensor, shape: tf.Tensor, smooth: bool = False) -> Sample:
     """What a window shows, at a height and width. It keeps the boxes whose centre it holds."""
-    corner, size = window[:2], sizes(window)
-    # crop_and_resize takes the centres of the first and last pixel, as shares of the source's.
-    source = tf.cast(tf.shape(sample.pixels)[:2], tf.float32)
-    half_pixel = size / tf.cast(shape, tf.float32) / 2
-    ends = (tf.stack([corner + half_pixel, corner + size - half_pixel]) * source - 0.5) / (
-        source - 1
-    )
-    ends = tf.round(ends * 1e5) / 1e5  # Rounding errors would put an edge pixel outside.
-    pixels = tf.image.crop_and_resize(
-        sample.pixels[None], tf.reshape(ends, (1, 4)), [0], shape, extrapolation_value=_FILL
-    )
-    kept = holds_centre(window, sample.boxes)
-    boxes = (sample.boxes[kept] - tf.tile(corner, [2])) / tf.tile(size, [2])
-    return Sample(pixels[0], tf.clip_by_value(boxes, 0.0, 1.0), sample.labels[kept])
+    window, kept = Window(box), holds_centre(box, sample.boxes)
+    pixels = (window.smooth_pixels if smooth else window.pixels)(sample.pixels, shape)
+    boxes = tf.clip_by_value(window.from_photo(sample.boxes[kept]), 0.0, 1.0)
+    return Sample(pixels, boxes, sample.labels[kept])
 
 
 def mosaic(random: StatelessRandom, samples: list[Sample], side: int) -> Sample:
@@ -84,8 +96,7 @@ def mosaic(random: StatelessRandom, samples: list[Sample], side: int) -> Sample:
         size = sizes(quarter) / random.uniform(0.5, 0.8)
         corner = random.uniform(shape=(2,)) * (1 - size)
         tile = view(sample, tf.concat([corner, corner + size], 0), sizes(tf.stack(edges)))
-        boxes = tile.boxes * tf.tile(sizes(quarter), [2]) + tf.tile(quarter[:2], [2])
-        tiles.append(tile._replace(boxes=boxes))
+        tiles.append(tile._replace(boxes=Window(quarter).to_photo(tile.boxes)))
     pixels, boxes, labels = zip(*tiles, strict=True)
     rows = [tf.concat(pixels[:2], axis=1), tf.concat(pixels[2:], axis=1)]
     return Sample(tf.concat(rows, axis=0), tf.concat(boxes, axis=0), tf.concat(labels, axis=0))

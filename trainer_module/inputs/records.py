@@ -1,6 +1,7 @@
 """Reading the records that Transform wrote."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -30,10 +31,14 @@ class Record(NamedTuple):
 
 
 @tf.autograph.experimental.do_not_convert
-def parse(serialized: tf.Tensor) -> Record:
+def parse(serialized: tf.Tensor, tiled: bool = False) -> Record:
     features = tf.io.parse_single_example(serialized, _FEATURES)
+    if tiled:
+        pixels = tf.io.decode_jpeg(features[PIXELS], 3, dct_method="INTEGER_ACCURATE")
+    else:
+        pixels = tf.io.parse_tensor(features[PIXELS], tf.uint8)
     return Record(
-        tf.ensure_shape(tf.io.parse_tensor(features[PIXELS], tf.uint8), (None, None, 3)),
+        tf.ensure_shape(pixels, (None, None, 3)),
         tf.stack([features[corner] for corner in _CORNERS], axis=1),
         tf.cast(features[keys.LABEL], tf.int32),
         features[keys.LABEL_TEXT],
@@ -53,5 +58,5 @@ def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
     return dataset.with_options(options)
 
 
-def parsed(files: list[str]) -> Iterator[Record]:
-    return untuned(read(files).map(parse)).as_numpy_iterator()
+def parsed(files: list[str], tiled: bool = False) -> Iterator[Record]:
+    return untuned(read(files).map(partial(parse, tiled=tiled))).as_numpy_iterator()

@@ -9,7 +9,9 @@ import tensorflow as tf
 
 from shelfsight.trainer_module.inputs.randomness import StatelessRandom
 from shelfsight.trainer_module.models.boxes import centres, iou
+from shelfsight.transforms.tiles import GROWTH
 
+_LARGER_TILES, _TILES_ON_A_BOX = 0.08, 0.7  # Shares of the windows.
 _CROP_TRIALS = 50
 _MIN_IOUS = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, math.inf)  # The last keeps the whole image.
 
@@ -29,6 +31,24 @@ def jittered_window(
     corner = random.uniform(shape=(2,)) * (1 - size)
     if zoom_out and crop:
         corner += random.uniform(-0.08, 0.08, (2,))
+    return tf.concat([corner, corner + size], axis=0)
+
+
+def tile_window(
+    random: StatelessRandom, boxes: tf.Tensor, tile: tf.Tensor, zoom_out: bool, crop: bool
+) -> tf.Tensor:
+    """About the size of a `tile`, or now and then of the next larger one. Most show some box."""
+    low, high = math.log(0.65) if crop else 0.0, math.log(1.55) if zoom_out else 0.0
+    stretch = random.uniform(-0.12, 0.12) * [1, -1]
+    size = tile * tf.exp(tf.clip_by_value(random.uniform(low, high) + stretch, low, high))
+    growth = tf.clip_by_value(1 / tf.reduce_min(size), 1.0, GROWTH)
+    size *= tf.where(random.chance(_LARGER_TILES), growth, 1.0)
+    places = tf.concat([centres(boxes), random.uniform(shape=(1, 2))], axis=0)
+    count = tf.shape(boxes)[0]
+    some_box = tf.cast(random.uniform() * tf.cast(count, tf.float32), tf.int32)
+    shown = places[tf.where(random.chance(_TILES_ON_A_BOX), some_box, count)]
+    corner = shown - random.uniform(shape=(2,)) * size
+    corner = tf.clip_by_value(corner, tf.minimum(1 - size, 0.0), tf.nn.relu(1 - size))
     return tf.concat([corner, corner + size], axis=0)
 
 

@@ -9,14 +9,17 @@ from pydantic import BaseModel
 
 from shelfsight.trainer_module.launch.messages import Messages
 from shelfsight.trainer_module.options import Place, TrainingOptions
+from shelfsight.transforms.tiling import Tiling
 
 
 class Job(BaseModel):
     directory: Path  # The other paths may be relative to this.
     options: TrainingOptions
+    tiling: Tiling | None = None
     classes: list[str]
     steps: int
     train_images: int
+    train_views: int  # What the photos amount to, in images of the network.
     train_files: list[str]
     eval_files: list[str]
     weights_file: Place

@@ -27,6 +27,9 @@ class Detector(Protocol):
     """A Keras layer with these two methods, made by a call with `class_count` and `input_size`.
 
     Images are float32 RGB from 0 to 255, as `[N, input_size, input_size, 3]`.
+
+    It may also have `freeze(images)`, which gives the images and the features of layers that
+    never learn. Training then calls that ahead of the steps, and hands its result to `losses`.
     """
 
     weights: list[keras.Variable]

@@ -56,6 +56,9 @@ class Preset:
     optimizer: str = "muon"
     rate_share: float = 1.0  # Of an optimizer's default learning rate.
     fixed_input_size: int | None = None
+    least_steps: int = 0  # Of the default.
+    uses_of_an_image: int = 1  # By a detector that has `freeze`.
+    scored_photos: int = 24  # For TensorBoard, during the training.
 
 
 MOBILENET = PublishedWeights(
@@ -70,6 +73,13 @@ VGG16 = PublishedWeights(
     f"{_MODELS}.backbones.vgg:from_timm",
     ("features.26.weight", [512, 512, 3, 3]),
 )
+DINOV2 = PublishedWeights(
+    "facebook/dinov2-small",
+    "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    f"{_MODELS}.backbones.dinov2:from_transformers",
+    ("embeddings.position_embeddings", [1, 1370, 384]),
+    called="the DINOv2 weights",
+)
 SIGLIP = PublishedWeights(
     "google/siglip-base-patch16-224",
     "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
@@ -81,6 +91,13 @@ SIGLIP = PublishedWeights(
 
 DETECTORS = {
     "ssd_mobile": Preset(f"{_MODELS}.detectors.ssd_mobile:SsdMobile", MOBILENET),
+    "ssd_dino": Preset(
+        f"{_MODELS}.detectors.ssd_dino:SsdDino",
+        DINOV2,
+        least_steps=900,
+        uses_of_an_image=14,
+        scored_photos=6,
+    ),
     "faster_rcnn": Preset(f"{_MODELS}.detectors.faster_rcnn:FasterRcnn", MOBILENET),
     "ssd_vgg_300": Preset(
         f"{_MODELS}.detectors.ssd_vgg_300:SsdVgg300",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
-from shelfsight.storage.files import readable_on_disk
+from shelfsight.storage.files import copy, readable_on_disk
 from shelfsight.support.digests import file_digest
 from shelfsight.support.errors import InputError, ShelfsightError
 from shelfsight.trainer_module.models.presets import PublishedWeights
@@ -24,16 +24,27 @@ def fetch(published: PublishedWeights) -> Path:
     return file
 
 
+def copy_in(folder: Path, published: PublishedWeights) -> Path:
+    stored = folder / f"{published.repository}.safetensors"
+    if not stored.exists():
+        stored.parent.mkdir(parents=True, exist_ok=True)
+        copy(fetch(published), stored)
+    return stored
+
+
 def check(published: PublishedWeights, file: Path) -> None:
     """A user's file may hold other weights of the same network, so its digest is free."""
+    if not fits(published, file):
+        raise InputError(f"{published.flag}: {file} is not the {_FILE} of {published.repository}")
+
+
+def fits(published: PublishedWeights, file: Path) -> bool:
     name, shape = published.landmark
     try:
         with readable_on_disk(file) as local, safe_open(local, "numpy") as tensors:
-            fits = tensors.get_slice(name).get_shape() == shape
+            return tensors.get_slice(name).get_shape() == shape
     except (SafetensorError, OSError):
-        fits = False
-    if not fits:
-        raise InputError(f"{published.flag}: {file} is not the {_FILE} of {published.repository}")
+        return False
 
 
 def is_downloaded(published: PublishedWeights) -> bool:

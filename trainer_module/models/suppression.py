@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from shelfsight.data.limits import MAX_BOXES_PER_IMAGE
 from shelfsight.trainer_module.models.boxes import iou
 from shelfsight.trainer_module.models.detector import Candidates
 
-MAX_DETECTIONS = 300
+MAX_DETECTIONS = MAX_BOXES_PER_IMAGE
 _MIN_SCORE = 0.01
-_MAX_CANDIDATES = 3000
+_MAX_CANDIDATES = (3000, 20_000)  # Between these, a quarter of the boxes.
 SAME_CLASS_IOU = 0.45
 # The thousands of boxes below this have little weight, and take longer than all else.
 _MIN_SCORE_TO_VOTE = 0.1
@@ -45,7 +46,7 @@ def _within_classes(boxes: tf.Tensor, scores: tf.Tensor) -> Detections:
     """Non-maximum suppression within each class, of boxes `[A, 4]` with scores `[A, classes]`."""
     places = tf.cast(tf.where(scores > _MIN_SCORE), tf.int32)
     scores = tf.gather_nd(scores, places)
-    scores, best = tf.math.top_k(scores, tf.minimum(tf.size(scores), _MAX_CANDIDATES))
+    scores, best = tf.math.top_k(scores, tf.minimum(tf.size(scores), _most_candidates(boxes)))
     rows, classes = tf.unstack(tf.gather(places, best), 2, axis=1)
     boxes = tf.gather(boxes, rows)
     # Moving each class to a region of its own lets one pass serve all.
@@ -54,12 +55,16 @@ def _within_classes(boxes: tf.Tensor, scores: tf.Tensor) -> Detections:
     return Detections(*(tf.gather(x, kept) for x in (boxes, scores, classes + 1)))
 
 
+def _most_candidates(boxes: tf.Tensor) -> tf.Tensor:
+    return tf.clip_by_value(tf.shape(boxes)[0] // 4, *_MAX_CANDIDATES)
+
+
 def voted(found: Detections, boxes: tf.Tensor, scores: tf.Tensor, voting_iou: float) -> tf.Tensor:
     """Each sure box as the weighted mean of the candidates of any class that overlap it enough."""
     sure = tf.math.count_nonzero(found.scores > _MIN_SCORE_TO_VOTE, dtype=tf.int32)  # The first.
     kept, weights = found.boxes[:sure], tf.reduce_sum(scores, axis=1)
     count = tf.math.count_nonzero(weights > _MIN_SCORE_TO_VOTE, dtype=tf.int32)
-    weights, voters = tf.math.top_k(weights, tf.minimum(count, _MAX_CANDIDATES))
+    weights, voters = tf.math.top_k(weights, tf.minimum(count, _most_candidates(boxes)))
     boxes = tf.gather(boxes, voters)
     votes = tf.cast(iou(kept[:, None], boxes) >= voting_iou, tf.float32) * tf.square(weights)
     total = tf.reduce_sum(votes, axis=1, keepdims=True)

@@ -2,14 +2,18 @@
 
 import math
 import time
+from itertools import islice
 
 import tensorflow as tf
 
-from shelfsight.storage.version import starting_point
+from shelfsight.storage.version import NETWORK, starting_point
+from shelfsight.trainer_module.export.finding import candidates_of_tiles, finding_stages
 from shelfsight.trainer_module.export.saved_model import export_model
+from shelfsight.trainer_module.inputs import records
 from shelfsight.trainer_module.launch.job import Job
 from shelfsight.trainer_module.launch.messages import Progress
 from shelfsight.trainer_module.models.building import arrays_of, own_detector
+from shelfsight.trainer_module.models.detector import Candidates
 from shelfsight.trainer_module.models.presets import DETECTORS
 from shelfsight.trainer_module.models.suppression import Detections, suppress
 from shelfsight.trainer_module.models.trained import TrainedWeights
@@ -18,10 +22,12 @@ from shelfsight.trainer_module.training import checkpoints
 from shelfsight.trainer_module.training.checkpoints import Checkpoint
 from shelfsight.trainer_module.training.learner import Batch, Learner
 from shelfsight.trainer_module.training.summaries import Summaries
+from shelfsight.transforms.tiles import cut_tiles
 
 _STEPS_PER_REPORT = 10
 _SECONDS_PER_MESSAGE = 1  # A bucket takes one write a second to a file.
 _SCORINGS, _MIN_STEPS_PER_SCORING = 4, 50
+_SCORED_TILED = 2  # Photos.
 
 
 class Chief:
@@ -31,9 +37,9 @@ class Chief:
         self._recent: list[dict[str, float]] = []
         self._told = -math.inf
         self._summaries = Summaries(job.log_dir, job.classes)
-        side = job.options.input_size
-        images = tf.TensorSpec([None, side, side, 3], tf.uint8)
-        self._detect = tf.function(self._detections, input_signature=[images], autograph=False)
+        self._stages = finding_stages(self._candidates, job.options, job.tiling)
+        photo = tf.TensorSpec([None, None, 3], tf.uint8)
+        self._detect = tf.function(self._detections, input_signature=[photo], autograph=False)
         self._began = self._reported = self._saved = time.monotonic()
 
     def after_step(self, step: int, batch: Batch, losses: dict[str, float], rate: float) -> None:
@@ -41,15 +47,16 @@ class Chief:
         self._recent.append(losses)
         if step == self._first_step:
             self._began = now  # The first step builds the graph, and would spoil the estimate.
-            self._summaries.samples(
-                step, *self._learner.strategy.experimental_local_results(batch)[0]
-            )
+            inputs, truth = self._learner.strategy.experimental_local_results(batch)[0]
+            self._summaries.samples(step, tf.nest.flatten(inputs)[0], truth)
         is_last = step == job.steps
         if is_last or step == self._first_step or step % _STEPS_PER_REPORT == 0:
             self._report(step, rate, now)
         if step % max(job.steps // _SCORINGS, _MIN_STEPS_PER_SCORING) == 0:
             self._learner.assign_average()
-            self._summaries.score(step, job.eval_files, self._detect)
+            count = _SCORED_TILED if job.tiling else DETECTORS[job.options.model].scored_photos
+            photos = islice(records.parsed(job.eval_files, bool(job.tiling)), count)
+            self._summaries.score(step, photos, self._detect)
         if is_last or now - self._saved >= job.options.checkpoint_seconds:
             checkpoint = Checkpoint(step, self._learner.state(), self._history)
             checkpoints.save(job.checkpoint_dir, checkpoint, self._weights())
@@ -57,12 +64,20 @@ class Chief:
         self._reported += time.monotonic() - now  # `images_per_second` is of the steps alone.
 
     def finish(self) -> None:
-        export_model(self._weights(), self._job.options, self._job.model_dir)
+        export_model(self._weights(), self._job.options, self._job.model_dir, self._job.tiling)
         (self._job.log_dir / "history.json").write_text(self._history.to_json())
 
-    def _detections(self, pixels: tf.Tensor) -> Detections:
-        candidates = self._learner.detector.candidates(tf.cast(pixels, tf.float32))
-        return suppress(candidates, DETECTORS[self._job.options.model].voting_iou)
+    def _candidates(self, pixels: tf.Tensor) -> Candidates:
+        return Candidates(*self._learner.detector.candidates(tf.cast(pixels, tf.float32)))
+
+    def _detections(self, photo: tf.Tensor) -> Detections:
+        options, tiling = self._job.options, self._job.tiling
+        if tiling:
+            tiles = cut_tiles(photo, options.input_size, tiling.overlap)
+            found = candidates_of_tiles(self._stages, tiles._asdict())
+        else:
+            found = self._stages[NETWORK](tf.reshape(photo, [1, *[options.input_size] * 2, 3]))
+        return suppress(Candidates(**found), DETECTORS[options.model].voting_iou)
 
     def _weights(self) -> TrainedWeights:
         options = self._job.options

@@ -5,6 +5,7 @@ from functools import partial
 
 from shelfsight.support.errors import InputError, ShelfsightError
 from shelfsight.trainer_module.inputs.batches import training_batches
+from shelfsight.trainer_module.inputs.pool import pooled_batches
 from shelfsight.trainer_module.launch.job import Job
 from shelfsight.trainer_module.training import checkpoints
 from shelfsight.trainer_module.training.checkpoints import Checkpoint, History
@@ -22,17 +23,20 @@ def train(job: Job) -> None:
     if options.batch_size % (replicas := strategy.num_replicas_in_sync):
         raise InputError(f"--batch-size must be a multiple of the {replicas} training devices")
     detector, about_weights = starting_detector(job, devices.precision)
-    learner = Learner(strategy, detector, options, job.train_images)
+    learner = Learner(strategy, detector, options, job.train_views)
     start = checkpoints.latest(job.checkpoint_dir) or Checkpoint(0, [], History())
     notes = [devices.note(), about_weights]
     if start.step:
         learner.restore(start.state)
         notes.append(f"Resuming from the checkpoint of step {start.step} of {job.steps}.")
+    if freeze := getattr(detector, "freeze", None):
+        notes.append("The backbone reads all training images first, so the steps begin later.")
     chief = None
     if is_chief(strategy):
         job.messages.send_notes(*filter(None, notes))
         chief = Chief(job, learner, start)
-    batches = distributed(strategy, partial(training_batches, job, start.step))
+    batches_of = partial(pooled_batches, freeze) if freeze else training_batches
+    batches = distributed(strategy, partial(batches_of, job, start.step))
     rate_at = learning_rates(options, job.steps)
     for step, batch in zip(range(start.step, job.steps), batches, strict=False):
         rate = rate_at(step)

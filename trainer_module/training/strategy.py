@@ -1,7 +1,7 @@
 """The `tf.distribute` strategy for this process. Choose it before TensorFlow runs anything."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
@@ -18,7 +18,7 @@ def choose_strategy(gpus: int) -> tf.distribute.Strategy:
 
 def distributed(
     strategy: tf.distribute.Strategy,
-    batches_of: Callable[[tf.distribute.InputContext], tf.data.Dataset],
+    batches_of: Callable[[tf.distribute.InputContext], Iterable[Any]],
 ) -> Iterator[Any]:
     """Each replica's batches. The strategy's own iterator can't be `records.untuned`."""
     count = strategy.num_replicas_in_sync

@@ -1,7 +1,6 @@
 """What TensorBoard shows. Nothing here steers training."""
 
 from collections.abc import Callable, Iterator
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,6 @@ from shelfsight.trainer_module.models.detector import LabelledBoxes
 from shelfsight.trainer_module.models.suppression import Detections
 
 _SAMPLES = 8
-_SCORED_IMAGES, _SCORED_AT_ONCE = 24, 8
 
 
 class Summaries:
@@ -46,10 +44,12 @@ class Summaries:
         with self._writer.as_default(step):
             tf.summary.image("augmented", np.stack(pictures), max_outputs=_SAMPLES)
 
-    def score(self, step: int, eval_files: list[str], detect: Callable[..., Detections]) -> None:
+    def score(
+        self, step: int, photos: Iterator[records.Record], detect: Callable[..., Detections]
+    ) -> None:
         scoreboard = Scoreboard()
-        examples = islice(records.parsed(eval_files), _SCORED_IMAGES)
-        for index, (record, (boxes, scores, labels)) in enumerate(_answers(examples, detect)):
+        for index, record in enumerate(photos):
+            boxes, scores, labels = (x[0].numpy() for x in detect(record.pixels))
             size, real = record.original_size, labels > 0
             wanted = self._names(record.labels), _in_pixels(record.boxes, size), record.difficult
             found = self._names(labels[real]), scores[real], _in_pixels(boxes[real], size)
@@ -60,15 +60,6 @@ class Summaries:
 
     def _names(self, labels: np.ndarray) -> list[str]:
         return [self._classes[label - 1] for label in labels]
-
-
-def _answers(
-    examples: Iterator[records.Record], detect: Callable[..., Detections]
-) -> Iterator[tuple]:
-    """Each record with its detections."""
-    while batch := list(islice(examples, _SCORED_AT_ONCE)):
-        found = detect(np.stack([record.pixels for record in batch]))
-        yield from zip(batch, zip(*(x.numpy() for x in found), strict=True), strict=True)
 
 
 def _in_pixels(boxes: np.ndarray, size: np.ndarray | tuple[int, ...]) -> Iterator[Box]:

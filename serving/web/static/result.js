@@ -1,5 +1,6 @@
 // Shows an answer of the API. Class and file names reach the page only as text.
 const byId = (id) => document.getElementById(id);
+const CROWD = 30;
 let answer, threshold, colours;
 
 export function showResult(newAnswer) {
@@ -41,6 +42,7 @@ function render() {
   byId("threshold-value").textContent = threshold.toFixed(2);
   byId("counts").replaceChildren(...mostFirst.map(([name, count]) => row(name, count)));
   byId("detections").replaceChildren(...shown.map(({ name, score }) => row(name, score.toFixed(2))));
+  byId("boxes").classList.toggle("crowded", shown.length > CROWD);
   byId("boxes").replaceChildren(...shown.map(outline).reverse()); // The best one lies on top.
 }
 

@@ -16,23 +16,29 @@ from shelfsight.trainer_module.models.layers.convolution import Convolution
 STRIDES = (8, 16, 32)
 WIDTHS = (48, 96, 128)
 WIDE_CHANNELS = MobileNet.CHANNELS[-1]
-_DETAIL_CHANNELS = 2 * 2 * MobileNet.CHANNELS[0] + 4 * 4 * 3
+COLOUR_CHANNELS = 4 * 4 * 3
+_DETAIL_CHANNELS = 2 * 2 * MobileNet.CHANNELS[0] + COLOUR_CHANNELS
 
 
 class Features(NamedTuple):
     levels: list[tf.Tensor]  # From the finest.
-    wide: tf.Tensor  # MobileNet's last map, which says best what an object is.
+    wide: tf.Tensor  # The backbone's last map, which says best what an object is.
 
 
 class PyramidLevel(keras.layers.Layer):
-    """One map: MobileNet's features with those from the level above, and two residual blocks."""
+    """One map: a backbone's features with those from the level above, and two residual blocks."""
 
-    def __init__(self, index: int) -> None:
+    def __init__(
+        self,
+        index: int,
+        channels: Sequence[int] = MobileNet.CHANNELS[1:],
+        detail_channels: int = _DETAIL_CHANNELS,
+    ) -> None:
         super().__init__()
         name, width = f"stride{STRIDES[index]}", WIDTHS[index]
-        self.lateral = Convolution(f"{name}.lateral", (1, MobileNet.CHANNELS[index + 1], width))
+        self.lateral = Convolution(f"{name}.lateral", (1, channels[index], width))
         if index == 0:
-            self.detail = Convolution(f"{name}.detail", (1, _DETAIL_CHANNELS, width), 0.7)
+            self.detail = Convolution(f"{name}.detail", (1, detail_channels, width), 0.7)
         if index + 1 < len(WIDTHS):
             self.from_above = Convolution(f"{name}.above", (1, WIDTHS[index + 1], width), 0.5)
         self.selectors = [
@@ -67,14 +73,21 @@ class MobilePyramid(keras.layers.Layer):
 
     def call(self, images: tf.Tensor, training: bool = False) -> Features:
         fine, *maps = self.mobilenet(images)
-        features, detail = [normalized(x) for x in maps], _detail(fine, images)
-        x, levels = None, []
-        for level, own in reversed(list(zip(self.levels, features, strict=True))):
-            x = level(own, above=x, detail=detail)
-            # Not Relu, which TensorFlow fuses into the sum although x has another reader. Its
-            # optimizer then fails, and leaves the whole graph unfused.
-            levels.append(tf.maximum(x, 0.0))
-        return Features(levels[::-1], features[-1])
+        features = [normalized(x) for x in maps]
+        detail = tf.concat([normalized(_in_blocks(fine, 2)), colours(images)], axis=-1)
+        return Features(top_down(self.levels, features, detail), features[-1])
+
+
+def top_down(
+    levels: Sequence[PyramidLevel], features: list[tf.Tensor], detail: tf.Tensor
+) -> list[tf.Tensor]:
+    x, maps = None, []
+    for level, own in reversed(list(zip(levels, features, strict=True))):
+        x = level(own, above=x, detail=detail)
+        # Not Relu, which TensorFlow fuses into the sum although x has another reader. Its
+        # optimizer then fails, and leaves the whole graph unfused.
+        maps.append(tf.maximum(x, 0.0))
+    return maps[::-1]
 
 
 def cells_per_side(input_size: int) -> list[int]:
@@ -92,10 +105,9 @@ def resized(x: tf.Tensor, like: tf.Tensor, method: str) -> tf.Tensor:
     return tf.cast(tf.image.resize(x, like.shape[1:3], method), x.dtype)
 
 
-def _detail(fine: tf.Tensor, images: tf.Tensor) -> tf.Tensor:
-    """For each cell of stride 8, its 2x2 features of stride 4 and its colours at 4x4 places."""
-    colours = tf.nn.avg_pool2d(images, 2, 2, "SAME") / 60 - 2
-    return tf.concat([normalized(_in_blocks(fine, 2)), _in_blocks(colours, 4)], axis=-1)
+def colours(images: tf.Tensor) -> tf.Tensor:
+    """For each cell of stride 8, its colours at 4x4 places."""
+    return _in_blocks(tf.nn.avg_pool2d(images, 2, 2, "SAME") / 60 - 2, 4)
 
 
 def _in_blocks(x: tf.Tensor, side: int) -> tf.Tensor:

@@ -28,7 +28,7 @@ from shelfsight.trainer_module.models.matching import match_task_aligned
 
 _ANCHOR_SIDE_IN_CELLS = 5
 _OFFSET_UNIT = 0.25  # Of an anchor's side.
-_QUALITY_AT_START = 0.01
+QUALITY_AT_START = 0.01
 _LABEL_SMOOTHING = 0.05
 
 
@@ -38,7 +38,7 @@ class LevelPredictor(keras.layers.Layer):
     def __init__(self, index: int, class_count: int) -> None:
         super().__init__()
         name, width = f"stride{pyramid.STRIDES[index]}", pyramid.WIDTHS[index]
-        prior = np.array([math.log(_QUALITY_AT_START), *[0] * class_count])
+        prior = np.array([math.log(QUALITY_AT_START), *[0] * class_count])
         self.offsets = Convolution(f"{name}.offsets", (1, width, 4), 0.01)
         self.logits = Convolution(f"classes.{name}", (1, width, 1 + class_count), 0.01, prior)
         self.built = True
@@ -54,10 +54,7 @@ class QualityHead(keras.layers.Layer):
         super().__init__()
         self.class_count, self.predictors = class_count, list(predictors)
         self.wide = Convolution("classes.wide", (1, pyramid.WIDE_CHANNELS, 1 + class_count), 0.01)
-        cells = pyramid.cells_per_side(input_size)
-        self.anchors = np.concatenate(
-            [grid(n, 1 / n, [(_ANCHOR_SIDE_IN_CELLS / n,) * 2]) for n in cells]
-        )
+        self.anchors = square_anchors(input_size)
         self.built = True
 
     def call(self, features: Features, training: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
@@ -67,21 +64,32 @@ class QualityHead(keras.layers.Layer):
         outputs = [layer(x) for layer, x in zip(self.predictors, features.levels, strict=True)]
         offsets = join_levels([offsets for offsets, _ in outputs], 4)
         logits = [logits + pyramid.resized(wide, logits, "bilinear") for _, logits in outputs]
-        # Offsets move the four edges. Sorting them keeps a box from turning inside out.
-        units = _OFFSET_UNIT * np.tile(sizes(self.anchors), 2)
-        first, second = tf.split(offsets * units + self.anchors, 2, axis=-1)
-        boxes = tf.concat([tf.minimum(first, second), tf.maximum(first, second)], axis=-1)
-        return boxes, join_levels(logits, 1 + self.class_count)
+        return moved_edges(self.anchors, offsets), join_levels(logits, 1 + self.class_count)
 
     def losses(self, features: Features, truth: LabelledBoxes) -> Losses:
         boxes, logits = self(features, training=True)
         return quality_losses(boxes, logits, truth, self.anchors)
 
     def candidates(self, features: Features) -> Candidates:
-        boxes, logits = self(features)
-        # The power of 3/4 ranks a good box of a doubtful class higher, which raises mAP.
-        root = tf.sqrt(tf.nn.softmax(logits[..., 1:]))
-        return Candidates(boxes, tf.sigmoid(logits[..., :1]) * root * tf.sqrt(root))
+        return scored(*self(features))
+
+
+def square_anchors(input_size: int) -> np.ndarray:
+    cells = pyramid.cells_per_side(input_size)
+    return np.concatenate([grid(n, 1 / n, [(_ANCHOR_SIDE_IN_CELLS / n,) * 2]) for n in cells])
+
+
+def moved_edges(anchors: np.ndarray, offsets: tf.Tensor) -> tf.Tensor:
+    """Sorting the edges keeps a box from turning inside out."""
+    units = _OFFSET_UNIT * np.tile(sizes(anchors), 2)
+    first, second = tf.split(offsets * units + anchors, 2, axis=-1)
+    return tf.concat([tf.minimum(first, second), tf.maximum(first, second)], axis=-1)
+
+
+def scored(boxes: tf.Tensor, logits: tf.Tensor) -> Candidates:
+    # The power of 3/4 ranks a good box of a doubtful class higher, which raises mAP.
+    root = tf.sqrt(tf.nn.softmax(logits[..., 1:]))
+    return Candidates(boxes, tf.sigmoid(logits[..., :1]) * root * tf.sqrt(root))
 
 
 def quality_losses(

@@ -11,11 +11,10 @@ from shelfsight.support.phrases import counted
 Mode = Literal["auto", "on", "off"]
 
 # A detector learns names from this many photos a class, and needs more if the classes are many.
-_ENOUGH_PHOTOS, _ENOUGH_PHOTOS_PER_CLASS = 15, 2
+_ENOUGH_PHOTOS, _ENOUGH_PHOTOS_PER_CLASS = 30, 2
 # On ten photos a class, more crops of the same photos added nothing.
 _CROPS_PER_CLASS, _CROPS_IN_ALL = 16, 150
 _WHOLE_PHOTOS_PER_CLASS, _WHOLE_PHOTOS_IN_ALL = 16, 500
-_SHARE_OF_STEPS, _LEAST_STEPS = 0.6, 600
 
 
 @dataclass(frozen=True)
@@ -45,11 +44,6 @@ def has_few_photos(dataset: Dataset) -> bool:
     photos = _photos_by_class(dataset)
     enough = max(_ENOUGH_PHOTOS, _ENOUGH_PHOTOS_PER_CLASS * len(photos))
     return len(photos) > 1 and median_low(photos.values()) < enough
-
-
-def steps_to_find(steps: int) -> int:
-    """A detector that need not learn the names is done sooner."""
-    return max(round(_SHARE_OF_STEPS * steps / 10) * 10, min(steps, _LEAST_STEPS))
 
 
 def training_crops(dataset: Dataset) -> list[tuple[LabelledImage, LabelledObject]]:

@@ -1,0 +1,28 @@
+"""The scale at which a model looks at large photos. Imports no TensorFlow."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+# A photo is never resized to more than this, which bounds the time and the memory that it takes.
+MOST_TILES_OF_AREA, MOST_PIXELS = 120, 12_500_000
+
+
+class Tiling(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    side: int  # In pixels of the photo.
+    overlap: float  # The share of its side that a tile has in common with the next.
+    usual_photo: int | None = None  # The shorter side of the training photos, if `side` adapts.
+
+    def side_for(self, shorter_side: Any) -> Any:
+        """A photo of a quarter the usual size may be a shrunk copy, whose products are a quarter
+        the size, or a cut-out, whose products are not. Tiles of half the size find both."""
+        return (
+            self.side * (shorter_side / self.usual_photo) ** 0.5 if self.usual_photo else self.side
+        )
+
+
+def largest_area(input_size: int) -> int:
+    """Of a resized photo, in pixels."""
+    return min(MOST_TILES_OF_AREA * input_size**2, MOST_PIXELS)
