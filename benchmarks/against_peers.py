@@ -108,7 +108,9 @@ def one_round(arguments: argparse.Namespace) -> list[Row]:
         peers = json.loads(subprocess.check_output([*arguments.peers, arguments.photo]))
         small_ms, large_ms = answer_ms(served_folder(arguments), 100, photo, large)
         decode_ms = median_ms(lambda: decode_at_an_eighth(large), 30)
-        rate = training_rate(workdir, Path(scratch, "mobile"), TrainingOptions(steps=40))
+        rate = training_rate(
+            workdir, Path(scratch, "mobile"), TrainingOptions(model="ssd_mobile", steps=40)
+        )
 
     yolo, lite = peers["yolo11n_320"], peers["torchvision_ssdlite320"]
     ssd, ms, rate_key = peers["torchvision_ssd300_vgg16"], "jpeg_to_boxes_ms", "train_images_per_s"

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -48,6 +49,11 @@ def main(arguments: list[str] | None = None) -> None:
         _fail(error.format_message(), error.exit_code)
     except ShelfsightError as error:
         _fail(str(error), error.exit_status)
+    except ModuleNotFoundError as error:
+        if find_spec("tfx"):
+            raise
+        advice = "Install `shelfsight` in place of `shelfsight-light`"
+        _fail(f"This needs the full install, which has {error.name}. {advice}.", 1)
     except OSError as error:
         _fail(str(error), ShelfsightError.exit_status)
 

@@ -29,7 +29,10 @@ def _on_disk(workdir: Path) -> Path:
 
 
 Data = Annotated[
-    Path, Argument(help="Photos with Pascal VOC labels, or in a folder for each class.")
+    list[Path],
+    Argument(
+        help="Labelled photos: a folder, a zip, a data.yaml or a COCO file. Several are joined."
+    ),
 ]
 Work = Annotated[
     Path, option("The folder that holds all that is stored.", file_okay=False, callback=_on_disk)

@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument
@@ -16,7 +16,7 @@ from shelfsight.cli.arguments import (
     show,
     with_flags,
 )
-from shelfsight.support.errors import InputError
+from shelfsight.support.errors import NOT_TRAINABLE, InputError
 
 app = typer.Typer()
 
@@ -41,19 +41,22 @@ def check(
     show(findings, as_json, print_findings)
     if findings.has_errors:
         raise typer.Exit(InputError.exit_status)
+    if not findings.trainable:
+        raise typer.Exit(NOT_TRAINABLE)
 
 
 @app.command()
 def convert(
     data: Data,
     folder: Annotated[Path, Argument(metavar="DIR", file_okay=False)],
+    to: Annotated[Literal["tfrecord", "voc", "coco", "yolo"], option("The format.")] = "tfrecord",
     skip_invalid: SkipInvalid = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write only the TFRecords and the class list."""
+    """Write the photos and their labels in another format."""
     from shelfsight.pipeline.convert import convert_folder, print_conversion
 
-    show(convert_folder(data, folder, skip_invalid), as_json, print_conversion)
+    show(convert_folder(data, folder, to, skip_invalid), as_json, print_conversion)
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument
@@ -55,18 +55,57 @@ def predict(
         float | None, option("The lowest score shown. Default: the model's own.", min=0, max=1)
     ] = None,
     draw: Annotated[Path | None, option("A folder for drawn copies.", file_okay=False)] = None,
+    csv: Annotated[Path | None, option("A file for the counts.", dir_okay=False)] = None,
+    model: Annotated[
+        Path | None, option("Use no server, but this work folder, model's folder or version.")
+    ] = None,
     workdir: Work = DEFAULT_WORKDIR,
     as_json: AsJson = False,
 ) -> None:
-    """Ask a model server what is in some photos."""
-    from shelfsight.serving.predict import UnreadableImages, predict_files, print_predictions
+    """Say what is in some photos."""
+    from shelfsight.serving import counts_file
+    from shelfsight.serving.predict import (
+        UnreadableImages,
+        asking_model,
+        asking_server,
+        counts_of,
+        predict_files,
+        print_predictions,
+    )
 
+    if csv:
+        counts_file.require_replaceable(csv)
+    ask = asking_model(model, name) if model else asking_server(server, name, Workdir(workdir))
     try:
-        results = predict_files(images, server, name, Workdir(workdir), threshold, draw)
+        results, failure = predict_files(images, ask, threshold, draw), None
     except UnreadableImages as error:
-        show(error.results, as_json, print_predictions)
-        raise
+        results, failure = error.results, error
+    if csv:
+        counts_file.write_counts(csv, {result["file"]: counts_of(result) for result in results})
     show(results, as_json, print_predictions)
+    if failure:
+        raise failure
+
+
+@app.command()
+def export(
+    format: Annotated[Literal["onnx", "tflite"], option("The kind of file.")],
+    output: Annotated[
+        Path | None, option("Default: NAME.onnx or NAME.tflite.", dir_okay=False)
+    ] = None,
+    name: Name = None,
+    version: Annotated[int | None, option("Default: the served version.")] = None,
+    photo_size: Annotated[
+        str | None, option("With tiles: WIDTHxHEIGHT of your photos. Default: as in training.")
+    ] = None,
+    workdir: Work = DEFAULT_WORKDIR,
+    as_json: AsJson = False,
+) -> None:
+    """Write the model as a file that runs with neither TensorFlow nor Shelfsight."""
+    from shelfsight.pipeline.export import export_version, print_export
+
+    result = export_version(Workdir(workdir), name, version, format, output, photo_size)
+    show(result, as_json, print_export)
 
 
 @app.command()

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 def print_evaluation(result: "FolderScores") -> None:
     images = counted(result.images, "image")
-    out.print(f"{result.name} version {result.version} on {images} ({result.split})\n")
+    out.print(
+        f"{result.name} version {result.version} on {images} ({result.split}, {result.format})\n"
+    )
     of_boxes = {name: value for name, value in result.metrics.items() if name.startswith("map")}
     numbers = [Column(title, justify="right") for title in ("boxes", *of_boxes)]
     table = Table(Column("class", overflow="fold"), *numbers, box=None, pad_edge=False)

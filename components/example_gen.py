@@ -51,7 +51,7 @@ class VocExampleGen(base_beam_component.BaseBeamComponent):
     """Writes the splits `train` and `eval`, the class list and the manifest.
 
     The labels are too many for ML Metadata, so they come from the manifest in `manifest_dir`.
-    That folder's name must change with the manifest, since it is all that the cache sees.
+    That folder's name must change with the records, since it is all that the cache sees.
     """
 
     SPEC_CLASS = VocExampleGenSpec

@@ -39,9 +39,12 @@ def Report(
     code: Parameter[str],
     baseline_model: InputArtifact[Model] = None,
     model_run: InputArtifact[ModelRun] = None,
+    manifest_dir: Parameter[str] = "",
+    manifest_sha256: Parameter[str] = "",  # For the cache.
 ) -> None:
     """Writes the page and the summary, for a refused model too."""
-    findings, dataset = read_findings(evaluation.uri), read_manifest(place(examples.uri))
+    findings = read_findings(evaluation.uri)
+    dataset = read_manifest(place(manifest_dir or examples.uri))
     if findings.baseline:
         findings.baseline.version = baseline_model.get_int_custom_property("version")
     history, options = (

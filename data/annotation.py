@@ -12,6 +12,7 @@ Box = tuple[float, float, float, float]
 
 Split = Literal["train", "eval"]
 SPLITS: tuple[Split, ...] = ("train", "eval")
+TRUSTED_EVAL_IMAGES = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +62,10 @@ class Dataset:
     problems: tuple[Problem, ...]
     split_by_hash: bool = False  # Otherwise the folder has its own split.
     whole_photos: bool = False  # Each photo has a class, kept as one box around all of it.
+    format: str = ""  # Of its labels. Several are joined by commas.
+    named: str = field(
+        default="", compare=False
+    )  # As the user did. `root` may be a scratch folder.
 
     def only(self, split: Split) -> "Dataset":
         return replace(self, images=tuple(i for i in self.images if i.split == split))

@@ -1,5 +1,6 @@
 """Finds the files of a data folder, and says what its folders' names mean."""
 
+import json
 import os
 import re
 import unicodedata
@@ -11,6 +12,9 @@ from shelfsight.support.environment import FORMAT_FILE
 
 File = PurePosixPath
 """A path under the data folder."""
+
+LFS_POINTER = b"version https://git-lfs"
+IS_LFS_POINTER = "is a Git LFS pointer, not the file itself; run `git lfs pull`"
 
 _IGNORED = {
     *("__macosx", "__pycache__", "@eadir", "#recycle", "$recycle.bin", "lost+found"),
@@ -29,7 +33,7 @@ _SPLITS = {
 }
 
 
-def find_files(root: Path, problems: Problems) -> list[File]:
+def find_files(root: Path, problems: Problems, top: File = File()) -> list[File]:  # noqa: B008
     """All files in order of name, without hidden ones and system litter. Follows links."""
 
     def walk(folder: File, above: set[Path]) -> Iterator[File]:
@@ -51,7 +55,7 @@ def find_files(root: Path, problems: Problems) -> list[File]:
             else:
                 yield folder / entry.name
 
-    return list(walk(File(), set()))
+    return list(walk(top, set()))
 
 
 def folders_holding(files: Iterable[File]) -> set[File]:
@@ -64,9 +68,20 @@ def read_bytes(path: Path, limit: int) -> bytes:
             raise Unreadable(f"is larger than {limit // 2**20} MB, the limit")
         if not path.is_file():
             raise Unreadable("is not a regular file")
-        return path.read_bytes()
+        content = path.read_bytes()
     except OSError as error:
         raise Unreadable(f"can't be read ({error.strerror})") from error
+    if content.startswith(LFS_POINTER):
+        raise Unreadable(IS_LFS_POINTER)
+    return content
+
+
+def read_text(path: Path, limit: int) -> str:
+    content = read_bytes(path, limit)
+    try:
+        return content.decode(json.detect_encoding(content))  # Goes by the byte order mark.
+    except UnicodeDecodeError as error:
+        raise Unreadable("is not UTF-8 text; save it as UTF-8") from error
 
 
 def folded(name: str) -> str:

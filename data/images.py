@@ -2,6 +2,7 @@
 
 import io
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,7 +12,8 @@ import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image
 
-from shelfsight.data.limits import MAX_JPEG_2000_PIXELS, MAX_PIXELS, MAX_SIDE
+from shelfsight.data.files import IS_LFS_POINTER, LFS_POINTER
+from shelfsight.data.limits import MAX_JPEG_2000_PIXELS, MAX_PIXELS, MAX_SIDE, NARROW_RANGE
 from shelfsight.support.errors import InputError
 
 # The client imports this module into other people's programs, so it changes no setting of Pillow's.
@@ -25,6 +27,10 @@ IMAGE_SUFFIXES = frozenset(
     suffix for suffix, name in Image.registered_extensions().items() if name in _FORMATS
 ) | {".mpo", ".jif", ".jfi", ".pjpeg", ".pjp", ".heic", ".heics", ".heif", ".heifs", ".hif"}
 
+VIDEO_SUFFIXES = (".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v")
+IS_VIDEO = "is a video; save some of its frames as photos"
+_VIDEO_START = re.compile(rb"....(ftyp|moov)|RIFF....AVI |\x1a\x45\xdf\xa3", re.DOTALL)
+
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -37,7 +43,7 @@ _TO_UPRIGHT = {
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")
 # How ICO, ICNS and BLP files start. They hold another file, of whatever size.
 _CONTAINERS = (b"\0\0\1\0", b"icns", b"BLP1")
-_JPEG_END = 0xD9
+_JPEG_END, _END_MARKER = 0xD9, b"\xff\xd9"
 _PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 _LOSSLESS_UP_TO_PIXELS = 1_000_000  # A phone photo would be 20 MB as a PNG.
 
@@ -112,9 +118,21 @@ def to_model_input(content: bytes) -> EncodedImage:
     with _decoding(content) as image:
         if _tensorflow_reads_alike(image, content):
             return EncodedImage(content, "png" if image.format == "PNG" else "jpeg", *image.size)
-        upright, encoded = _upright_rgb(image), io.BytesIO()
+        upright = _upright_rgb(image)
+    return _encoded(upright, compression=1)
+
+
+def encode_picture(image: Image.Image) -> EncodedImage:
+    """As `to_model_input`, for a picture in memory, which it leaves as it is."""
+    with _as_image_error():
+        _check_size(image)
+        return _encoded(_upright_rgb(image.copy()), compression=0)
+
+
+def _encoded(upright: Image.Image, compression: int) -> EncodedImage:
+    encoded = io.BytesIO()
     if upright.width * upright.height <= _LOSSLESS_UP_TO_PIXELS or max(upright.size) > 65_500:
-        upright.save(encoded, "PNG", compress_level=1)
+        upright.save(encoded, "PNG", compress_level=compression)
         return EncodedImage(encoded.getvalue(), "png", *upright.size)
     upright.save(encoded, "JPEG", quality=95, subsampling=0)
     return EncodedImage(encoded.getvalue(), "jpeg", *upright.size)
@@ -125,9 +143,20 @@ def _decoding(content: bytes) -> Iterator[Image.Image]:
     with _as_image_error():
         image = _open(io.BytesIO(content))
         # An interrupted copy leaves zeros, which libjpeg decodes without complaint.
-        if image.format in _JPEG_FORMATS and content.endswith(bytes(64)) and not _has_end(content):
-            raise ImageError("is a damaged image (its end is missing)")
+        if image.format in _JPEG_FORMATS and not has_end(content):
+            if content.endswith(bytes(64)) or not _lacks_only_its_marker(content):
+                raise ImageError("is a damaged image (it is cut short)")
+            image = _open(io.BytesIO(content + _END_MARKER))
         yield image
+
+
+def _lacks_only_its_marker(jpeg: bytes) -> bool:
+    """If all pixels are there, then what follows them changes none."""
+
+    def digest(ending: bytes) -> int:
+        return zlib.crc32(_open(io.BytesIO(jpeg + ending + _END_MARKER)).tobytes())
+
+    return digest(b"") == digest(b"\xa5" * 64)
 
 
 def _open(file: BinaryIO) -> Image.Image:
@@ -138,16 +167,26 @@ def _open(file: BinaryIO) -> Image.Image:
         image = Image.open(file, formats=_FORMATS)
     except Image.UnidentifiedImageError:
         file.seek(0)
-        if not pillow_heif.is_supported(file):
+        start = file.read(64)
+        if start.startswith(LFS_POINTER):
+            raise ImageError(IS_LFS_POINTER) from None
+        if not pillow_heif.is_supported(start) and _VIDEO_START.match(start):
+            raise ImageError(IS_VIDEO) from None
+        if not pillow_heif.is_supported(start):
             raise
+        file.seek(0)
         image = pillow_heif.HeifImageFile(file)
+    _check_size(image)
+    return image
+
+
+def _check_size(image: Image.Image) -> None:
     size = f"(it is {image.width}x{image.height})"
     limit = MAX_JPEG_2000_PIXELS if image.format == "JPEG2000" else MAX_PIXELS
     if image.width * image.height > limit:
         raise ImageTooLarge(f"{_too_many(limit)} {size}")
     if max(image.size) > MAX_SIDE:
         raise ImageTooLarge(f"has a side of more than {MAX_SIDE:,} pixels, the limit {size}")
-    return image
 
 
 def _too_many(limit: int) -> str:
@@ -200,12 +239,16 @@ def _on_white(image: Image.Image) -> Image.Image:
 
 
 def _to_eight_bits(image: Image.Image) -> Image.Image:
-    """Scales deep greys, which Pillow's own conversion clips to white."""
+    """Scales deep greys, which Pillow's own conversion clips to white. Those that use little of
+    their range, as 12-bit and thermal cameras' do, are stretched over all of it."""
     values = np.nan_to_num(np.asarray(image))
-    if image.mode.startswith("I;16") or values.max() > 255:
-        grey = values // 256
+    low, high = float(values.min()), float(values.max())
+    is_deep = image.mode.startswith("I;16") or high > 255
+    white = 65535 if is_deep else 1 if image.mode == "F" and high <= 1 else 255
+    if 0 < high - low < NARROW_RANGE * white or low < 0 or high > white:
+        grey = (values - np.float32(low)) * np.float32(255 / (high - low or 1)) + 0.5
     else:
-        grey = values * 255 if image.mode == "F" and values.max() <= 1 else values
+        grey = values // 256 if is_deep else values * (255 // white)
     if "transparency" in image.info:
         grey = np.where(values == image.info["transparency"], 255, grey)
     return Image.fromarray(grey.clip(0, 255).astype(np.uint8))
@@ -215,8 +258,10 @@ def _tensorflow_reads_alike(image: Image.Image, content: bytes) -> bool:
     """TensorFlow ignores orientation, drops alpha, and refuses flaws that Pillow forgives."""
     if image.format in _JPEG_FORMATS:
         open_preview(content, 1)  # Raises if it is damaged.
-        return image.mode in ("RGB", "L") and _orientation(image) == 1 and _has_end(content)
+        return image.mode in ("RGB", "L") and _orientation(image) == 1 and has_end(content)
     if image.format != "PNG" or _orientation(image) != 1:
+        return False
+    if image.mode.startswith("I") and 0 < np.ptp(image.getextrema()) < NARROW_RANGE * 65535:
         return False
     if image.has_transparency_data and image.convert("RGBA").getchannel("A").getextrema()[0] != 255:
         return False
@@ -227,5 +272,7 @@ def _tensorflow_reads_alike(image: Image.Image, content: bytes) -> bool:
     return _PNG_END in content
 
 
-def _has_end(jpeg: bytes) -> bool:
-    return any(marker == _JPEG_END for marker, _ in jpeg_segments(jpeg))
+def has_end(jpeg: bytes) -> bool:
+    return jpeg.endswith(_END_MARKER) or any(
+        marker == _JPEG_END for marker, _ in jpeg_segments(jpeg)
+    )

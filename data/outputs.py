@@ -1,14 +1,23 @@
 """Keeps a command's output from harming the user's files."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from shelfsight.support.errors import InputError
 
 
-def require_outside(output: Path, data: Path) -> None:
-    if output.resolve().is_relative_to(data.resolve()):
+def require_outside(output: Path, data: Path | Sequence[Path]) -> None:
+    sources = [data] if isinstance(data, Path) else data
+    if any(output.resolve().is_relative_to(source.resolve()) for source in sources):
         raise InputError(f"{output} lies in the data folder, which is never written to.")
+
+
+def require_new(folder: Path) -> None:
+    """For labels, which a person may have corrected since they were written."""
+    if folder.is_dir() and (held := [f.name for f in folder.iterdir() if f.name != ".DS_Store"]):
+        raise InputError(f"{folder} holds files, such as {min(held)}. Name a new folder.")
+    _make(folder)
 
 
 def clear_own_files(folder: Path, marker: str, own: str) -> None:
@@ -25,6 +34,10 @@ def clear_own_files(folder: Path, marker: str, own: str) -> None:
     for path in files:
         if path != folder / marker:
             path.unlink()
+    _make(folder)
+
+
+def _make(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except (NotADirectoryError, FileExistsError, PermissionError) as error:

@@ -5,7 +5,8 @@ what is particular to one file follows in brackets, so that messages can be grou
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from shelfsight.data.annotation import Problem
 from shelfsight.support.phrases import listed
@@ -15,6 +16,17 @@ WHOLE_FOLDER = "."
 
 class Unreadable(Exception):
     """A file can't be read, or can be read in two ways."""
+
+
+@contextmanager
+def malformed_as_unreadable() -> Iterator[None]:
+    """For code that walks a document, and takes its structure on trust."""
+    try:
+        yield
+    except KeyError as error:
+        raise Unreadable(f"lacks a value that its format needs ({error})") from error
+    except (TypeError, ValueError, AttributeError, IndexError, ZeroDivisionError) as error:
+        raise Unreadable(f"is not laid out as its format says ({error})") from error
 
 
 class Problems(list[Problem]):

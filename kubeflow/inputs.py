@@ -30,6 +30,8 @@ def _on_volume(cluster: Cluster, data: str, flags: dict[str, Any]) -> RunConfig:
     if "://" in (catalog := str(flags.get("catalog", ""))):
         flags = flags | {"catalog": mirror(catalog, Path("buckets"))}
     folder = mirror(data, Path("buckets")) if "://" in data else Path(data)
+    if not folder.is_dir():  # No other pod would see what this one unpacks.
+        raise InputError(f"{folder} is not a folder.")
     return load_config(folder.absolute(), cluster.workdir, None, flags)
 
 

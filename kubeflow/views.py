@@ -20,8 +20,8 @@ from shelfsight.storage.push import Verdict
 
 def show_data(run_dir: str, page: HTML) -> None:
     config = CompiledRun.read(run_dir).config
-    examples = recorded_run(config).outputs["VocExampleGen.examples"]
-    dataset = replace(read_manifest(config.workdir.root / examples.uri), root=config.data)
+    labels = config.workdir.labels_dir(config.name, recorded_run(config).facts.labels)
+    dataset = replace(read_manifest(labels), root=config.data)
     Path(page.path).write_text(
         render_report(dataset, scale_of(config.training, dataset)), encoding="utf-8"
     )

@@ -23,7 +23,7 @@ def print_plan(plan: RunPlan) -> None:
     err.print(
         f"{plan.config.name}: {train} train and {scored} eval images, "
         + ("" if dataset.whole_photos else f"{counted(sum(classes.values()), 'box')} of ")
-        + counted(len(classes), "class")
+        + f"{counted(len(classes), 'class')} ({dataset.format})"
         + (f", {counted(skipped, 'file')} with errors skipped" if skipped else "")
     )
     if plan.detector:

@@ -1,6 +1,7 @@
 """The one definition of the pipeline, for the local runner and for Kubeflow."""
 
 from collections.abc import Iterable, Iterator
+from hashlib import sha256
 
 import tensorflow_data_validation as tfdv
 from tfx.components import ExampleValidator, StatisticsGen, Trainer, Transform
@@ -87,7 +88,8 @@ def training_pipeline(plan: RunPlan) -> RunPipeline:
         makers.append(_recognizer(config, plan.recognition.config, made, start))
         made |= makers[-1].outputs
     makers[0].add_upstream_node(anomaly_gate)
-    gate = _gate(config, plan.recipe, **made)
+    read = {"manifest_dir": str(labels), "manifest_sha256": sha256(plan.manifest).hexdigest()}
+    gate = _gate(config, plan.recipe, read, **made)
     nodes = [example_gen, schema, statistics, validator, anomaly_gate, *makers, *gate]
     stock = {node.id: node for node in nodes}
     stock["Baseline"].add_upstream_node(makers[-1])  # It is what is served when the model is made.
@@ -105,7 +107,7 @@ def promotion_pipeline(promotion: Promotion) -> RunPipeline:
     if promotion.recognition.config:
         nodes["recognizer"] = _recognizer(promotion.config, promotion.recognition.config, made)
         made |= nodes["recognizer"].outputs
-    gate = _gate(promotion.config, promotion.recipe, **made)
+    gate = _gate(promotion.config, promotion.recipe, {}, **made)
     return RunPipeline(promotion, [*nodes.values(), *gate])
 
 
@@ -122,9 +124,15 @@ def _recognizer(
 
 
 def _gate(
-    config: RunConfig, recipe: str, examples: BaseChannel, model: BaseChannel, **logs: BaseChannel
+    config: RunConfig,
+    recipe: str,
+    read: dict[str, str],
+    examples: BaseChannel,
+    model: BaseChannel,
+    **logs: BaseChannel,
 ) -> Iterator[BaseNode]:
-    """`logs` holds the Trainer's `model_run`, if there is a Trainer."""
+    """`logs` holds the Trainer's `model_run`, if there is a Trainer. `read` says where this
+    run's own reading of the data lies, whose warnings may be newer than those of the records."""
     workdir, name = config.tfx_workdir, config.name
     yield (baseline := Baseline(workdir, name, recipe))
     served = baseline.outputs["model"]
@@ -133,6 +141,7 @@ def _gate(
     shared = {"examples": examples, "baseline_model": served, **logs}
     page = report.Report(
         **shared,
+        **read,
         evaluation=evaluator.outputs["evaluation"],
         model_name=name,
         gate_options=config.gate.model_dump_json(),

@@ -8,7 +8,7 @@ from rich.progress import track
 
 from shelfsight.data.annotation import LabelledImage
 from shelfsight.data.images import to_model_input
-from shelfsight.data.reading import read_dataset, require_readable
+from shelfsight.data.reading import Sources, read_dataset, require_readable
 from shelfsight.evaluation.scoring import Scoreboard
 from shelfsight.evaluation.scoring.boxes import GroundTruth, RankedDetections
 from shelfsight.evaluation.scoring.naming import accuracy_metrics
@@ -17,7 +17,7 @@ from shelfsight.evaluation.versions import known_classes
 from shelfsight.storage.recognizer import RecognizerFacts
 from shelfsight.storage.version import ModelVersion
 from shelfsight.storage.workdir import Workdir
-from shelfsight.support.errors import InputError, ShelfsightError
+from shelfsight.support.errors import InputError
 from shelfsight.support.logs import command_log
 from shelfsight.support.phrases import counted, listed
 from shelfsight.support.terminal import err
@@ -28,13 +28,14 @@ UNSEEN = "unseen"  # All of a folder that the model did not train on.
 class FolderScores(Scores):
     name: str
     version: int
+    format: str
     split: str
     images: int
     notes: list[str]
 
 
 def evaluate_folder(
-    data: Path,
+    data: Sources,
     workdir: Workdir,
     name: str | None,
     version: int | None,
@@ -43,7 +44,7 @@ def evaluate_folder(
 ) -> FolderScores:
     workdir.check_format()
     name = workdir.choose_name(name)
-    version, model = _choose_version(workdir, name, version)
+    version, model = choose_version(workdir, name, version)
     dataset = read_dataset(data, keep_repeats=True)
     require_readable(dataset, skip_invalid)
     split = split or (UNSEEN if dataset.split_by_hash else "eval")
@@ -54,7 +55,7 @@ def evaluate_folder(
         cause = "in the photos that the model did not train on"
         cause = cause if len(images) < len(chosen) or split == UNSEEN else f"with --split {split}"
         advice = "" if split == "all" else " Try --split all."
-        raise InputError(f"{data} has no box to find {cause}.{advice}")
+        raise InputError(f"{dataset.named} has no box to find {cause}.{advice}")
 
     with command_log("evaluate"):
         board = score_photos(model.folder, dataset.root, images)
@@ -65,11 +66,17 @@ def evaluate_folder(
     if skipped := dataset.skipped_files:
         notes.append(f"Skipped for errors: {listed(skipped)}.".encode(errors="replace").decode())
     return FolderScores(
-        **dict(scores), name=name, version=version, split=split, images=len(images), notes=notes
+        **dict(scores),
+        name=name,
+        version=version,
+        format=dataset.format,
+        split=split,
+        images=len(images),
+        notes=notes,
     )
 
 
-def _choose_version(workdir: Workdir, name: str, version: int | None) -> tuple[int, ModelVersion]:
+def choose_version(workdir: Workdir, name: str, version: int | None) -> tuple[int, ModelVersion]:
     chosen = workdir.served_version(name) if version is None else version
     if chosen is not None and (folder := workdir.find_version(name, chosen)):
         return chosen, ModelVersion(folder)
@@ -79,13 +86,9 @@ def _choose_version(workdir: Workdir, name: str, version: int | None) -> tuple[i
 def score_photos(folder: Path, root: Path, images: Sequence[LabelledImage]) -> Scoreboard:
     # They take seconds, so wrong input is refused first.
     from shelfsight.serving.runtime.lite_network import CORES
-    from shelfsight.serving.runtime.model import LoadedModel
+    from shelfsight.serving.runtime.model import load_version
 
-    try:
-        model = LoadedModel(folder)
-    except Exception as error:  # A damaged file can fail in TensorFlow, protobuf or the system.
-        raise ShelfsightError(f"{folder} can't be loaded: {error}") from error
-
+    model = load_version(folder)
     # Labels that say only "product" can't judge a name, so then any name counts as that.
     kind = model.recognizer.any_product if model.recognizer else None
     kind = kind if any(item.name == kind for image in images for item in image.objects) else None

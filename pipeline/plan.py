@@ -1,12 +1,11 @@
 """All that a run settles before TFX starts. What can be refused is refused here."""
 
-import hashlib
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from shelfsight.data.annotation import Dataset
-from shelfsight.data.manifest import MANIFEST_FILE, manifest_files
+from shelfsight.data.manifest import MANIFEST_FILE, manifest_files, records_key
 from shelfsight.data.reading import read_dataset, require_trainable
 from shelfsight.data.training_photos import TrainingPhotos
 from shelfsight.evaluation.gate.renames import Learnt
@@ -61,7 +60,7 @@ class RunPlan:
 
     @property
     def manifest_digest(self) -> str:
-        return hashlib.sha256(self.manifest).hexdigest()[:32]
+        return records_key(self.dataset)
 
     @property
     def checkpoint_key(self) -> str:
@@ -71,7 +70,7 @@ class RunPlan:
         return RunFacts(
             name=self.config.name,
             runner=runner,
-            data=self.config.data_url or str(self.config.data),
+            data=self.config.data_url or self.dataset.named,
             options=self.config.recorded_options(),
             recipe=self.recipe,
             detector_recipe=self.detector_recipe,
@@ -97,7 +96,7 @@ def plan_run(config: RunConfig, extension: Extension | None = None) -> RunPlan:
     """Reads the data and fetches the starting weights. It writes nothing to a new work folder."""
     workdir, name = config.workdir, config.name
     _check_workdir(config)
-    dataset = read_dataset(config.data, show_progress=True)
+    dataset = read_dataset(config.sources, show_progress=True)
     require_trainable(dataset, config.skip_invalid)
     pictures, warnings = read_pictures(config, dataset)
     if extension is None:
@@ -186,7 +185,7 @@ def _choose_detector(plan: RunPlan) -> DetectorChoice:
 def _check_workdir(config: RunConfig) -> None:
     connection_config(config.workdir)
     config.workdir.check_format()
-    if config.workdir.root.resolve() == config.data:
+    if config.workdir.root.resolve() in config.sources:
         raise InputError("--workdir is the data folder. Name a folder of its own.")
     if "[" in str(config.workdir.root) and not runs_in_this_process(config.beam_args):
         raise InputError("--workdir: Beam's worker processes can't use a path that holds `[`.")

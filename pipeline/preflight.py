@@ -41,7 +41,7 @@ def check_against_served(
     if missing := gate.still_needed(sorted(set(served.learnt.classes) - set(new.classes))):
         renamed = find_renames(served.learnt, served.ap50, new, answers)
         if missing := [name for name in missing if name not in renamed]:
-            warnings.append(f"{config.data} {lacks_classes(missing, number)}")
+            warnings.append(f"{dataset.named} {lacks_classes(missing, number)}")
             if config.push:
                 raise InputError(f"{warnings[0]}\nNothing was trained. {how_to_drop(missing)}")
     if len(unseen) < MIN_PHOTOS and gate.tolerance < 1:

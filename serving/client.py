@@ -2,21 +2,27 @@
 
 import io
 import json
-import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import grpc
 
-from shelfsight.data.annotation import Detection
-from shelfsight.data.images import EncodedImage, ImageError, open_preview, to_model_input
+from shelfsight.data.images import EncodedImage, ImageError, open_preview
 from shelfsight.serving import wire, wire_pb2
-from shelfsight.serving.image_source import ImageSource, decoding_turn
+from shelfsight.serving.image_source import (
+    ImageSource,
+    as_model_input,
+    decoding_turn,
+    is_one_image,
+    naming_the_image,
+)
 from shelfsight.serving.limits import MAX_UPLOAD_BYTES
+from shelfsight.serving.prediction import Prediction, check_threshold, read_outputs
 from shelfsight.serving.turns import POLL_SECONDS, CallerLeft, IsWanted, always
 from shelfsight.support.errors import InputError, ShelfsightError
+
+_SMALLER_SIDE = 4000
 
 
 class ServerError(ShelfsightError):
@@ -37,20 +43,6 @@ class ServerTimeout(ServerError):
 
 class UnknownModel(InputError):
     pass
-
-
-@dataclass(frozen=True)
-class Prediction:
-    width: int  # Of the upright image.
-    height: int
-    model: str
-    version: int
-    score_threshold: float  # The model's own, whichever was applied.
-    detections: tuple[Detection, ...]  # Best first.
-
-    def to_json(self, file: str) -> dict[str, Any]:
-        found = [{"name": d.name, "score": d.score, "box": list(d.box)} for d in self.detections]
-        return {"file": file, **vars(self), "detections": found}
 
 
 class Client:
@@ -80,21 +72,23 @@ class Client:
 
         Once `is_wanted()` is false, the server is told to stop and CallerLeft is raised.
         """
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise InputError(f"The threshold must be from 0 to 1, not {threshold}.")
-        sources = [images] if isinstance(images, bytes | str | os.PathLike) else images
+        check_threshold(threshold)
+        sources: Any = [images] if is_one_image(images) else images
         return [self._detect(source, threshold, is_wanted) for source in sources]
 
     def _detect(
         self, source: ImageSource, threshold: float | None, is_wanted: IsWanted
     ) -> Prediction:
-        try:
+        with naming_the_image(source):
             image = _as_upload(source, is_wanted)
             response = self._ask(image.content, is_wanted)
-        except ImageError as error:
-            subject = "The file" if isinstance(source, bytes) else os.fspath(source)
-            raise type(error)(f"{subject} {error}") from None
-        return self._read(response, image.width, image.height, threshold)
+        outputs = {name: x.string_val or x.float_val for name, x in response.outputs.items()}
+        try:
+            found = read_outputs(outputs, image.width, image.height, threshold)
+        except (KeyError, IndexError):
+            raise ServerError(f"{self.name} does not answer like a Shelfsight model.") from None
+        version = response.model_spec.version.value
+        return Prediction(image.width, image.height, self.name, version, *found, source)
 
     def _ask(self, content: bytes, is_wanted: IsWanted) -> Any:
         tensor = wire_pb2.Tensor(
@@ -107,26 +101,6 @@ class Client:
             return _predict(self._channel, request, self.timeout, is_wanted)
         except grpc.RpcError as error:
             raise _explain(error, self.server, self.name) from None
-
-    def _read(self, response: Any, width: int, height: int, threshold: float | None) -> Prediction:
-        outputs = dict(response.outputs)  # The map itself would make up a missing output.
-        try:
-            own_threshold = round(outputs["score_threshold"].float_val[0], 6)
-            names = outputs["detection_names"].string_val
-            scores = [round(score, 6) for score in outputs["detection_scores"].float_val]
-            corners = [min(max(c, 0.0), 1.0) for c in outputs["detection_boxes"].float_val]
-        except (KeyError, IndexError):
-            raise ServerError(f"{self.name} does not answer like a Shelfsight model.") from None
-        lowest = own_threshold if threshold is None else threshold
-        detections = []
-        for row, (name, score) in enumerate(zip(names, scores, strict=True)):
-            if score > 0 and score >= lowest:  # Padding has the score 0.
-                ymin, xmin, ymax, xmax = corners[4 * row : 4 * row + 4]
-                left, right = round(xmin * width, 2), round(xmax * width, 2)
-                top, bottom = round(ymin * height, 2), round(ymax * height, 2)
-                detections.append(Detection(name.decode(), score, (left, top, right, bottom)))
-        version = response.model_spec.version.value
-        return Prediction(width, height, self.name, version, own_threshold, tuple(detections))
 
 
 def served_names(server: str, timeout: float = 10.0) -> list[str]:
@@ -167,12 +141,12 @@ def _predict(
 
 def _as_upload(source: ImageSource, is_wanted: IsWanted) -> EncodedImage:
     """Boxes come back as fractions, so a smaller copy of a huge file does as well."""
-    with decoding_turn(source, is_wanted) as content:
-        image = to_model_input(content)
-        if len(image.content) <= MAX_UPLOAD_BYTES:
-            return image
+    image = as_model_input(source, is_wanted)
+    if len(image.content) <= MAX_UPLOAD_BYTES:
+        return image
+    with decoding_turn(image.content, is_wanted) as content:
         smaller = io.BytesIO()
-        open_preview(image.content, 3000).image.save(smaller, "JPEG", quality=95)
+        open_preview(content, _SMALLER_SIDE).image.save(smaller, "JPEG", quality=95)
         return EncodedImage(smaller.getvalue(), "jpeg", image.width, image.height)
 
 

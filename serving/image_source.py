@@ -6,9 +6,19 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeGuard
 
-from shelfsight.data.images import ImageError, ImageTooLarge, pixel_count
+import numpy as np
+from PIL import Image
+
+from shelfsight.data.images import (
+    EncodedImage,
+    ImageError,
+    ImageTooLarge,
+    encode_picture,
+    pixel_count,
+    to_model_input,
+)
 from shelfsight.data.limits import MAX_IMAGE_BYTES
 from shelfsight.serving.limits import (
     MAX_RUNNING_PIXELS,
@@ -18,10 +28,48 @@ from shelfsight.serving.limits import (
 )
 from shelfsight.serving.turns import IsWanted, Turns, always
 
-ImageSource = bytes | str | os.PathLike[str]
-"""An image file's content or path."""
+ImageSource = bytes | str | os.PathLike[str] | Image.Image | np.ndarray
+"""An image file's content or path, a picture, or RGB pixels as uint8 `[height, width, 3]`."""
 
 _turns = Turns(max(os.cpu_count() or 1, RUNNING_AT_ONCE))
+
+
+def is_one_image(given: object) -> TypeGuard[ImageSource]:
+    if isinstance(given, np.ndarray):
+        return given.ndim < 4
+    return isinstance(given, bytes | bytearray | str | os.PathLike | Image.Image)
+
+
+@contextmanager
+def naming_the_image(source: ImageSource) -> Iterator[None]:
+    try:
+        yield
+    except ImageError as error:
+        subject = "The file" if isinstance(source, bytes) else "The image"
+        subject = os.fspath(source) if isinstance(source, str | os.PathLike) else subject
+        raise type(error)(f"{subject} {error}") from None
+
+
+def as_model_input(source: ImageSource, is_wanted: IsWanted = always) -> EncodedImage:
+    if isinstance(source, Image.Image | np.ndarray):
+        return encode_picture(_as_picture(source))
+    with decoding_turn(source, is_wanted) as content:
+        return to_model_input(content)
+
+
+def _as_picture(source: Image.Image | np.ndarray) -> Image.Image:
+    if isinstance(source, Image.Image):
+        return source
+    if (
+        source.dtype != np.uint8
+        or source.shape[2:] not in ((), (3,), (4,))
+        or source.ndim < 2
+        or not source.size
+    ):
+        raise ImageError(
+            f"must be uint8 [height, width, 3], not {source.dtype} {list(source.shape)}"
+        )
+    return Image.fromarray(source)
 
 
 @contextmanager
@@ -38,7 +86,9 @@ def decoding_turn(source: ImageSource, is_wanted: IsWanted = always) -> Iterator
 
 
 def _open(source: ImageSource) -> BinaryIO:
-    if isinstance(source, bytes):
+    if isinstance(source, Image.Image | np.ndarray):
+        return io.BytesIO(as_model_input(source).content)
+    if isinstance(source, bytes | bytearray):
         return io.BytesIO(source)
     found = Path(source).stat()
     if not stat.S_ISREG(found.st_mode):  # A pipe or a device may never end.

@@ -1,9 +1,10 @@
-"""`shelfsight predict`: finds photos, asks the server about each, prints and draws."""
+"""`shelfsight predict`: finds photos, asks a model about each, prints and draws."""
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,15 @@ from rich.progress import track
 from shelfsight.data.images import IMAGE_SUFFIXES, ImageError
 from shelfsight.serving.connecting import connect
 from shelfsight.serving.drawn_copies import choose_destinations, is_drawn_copy, write_drawn_copy
+from shelfsight.serving.local import Model
+from shelfsight.serving.prediction import Prediction, describe_counts
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError
+from shelfsight.support.logs import command_log
 from shelfsight.support.terminal import err, out, printable
 
 Result = dict[str, Any]
+Ask = Callable[[list[Any], float | None], list[Prediction]]
 
 PHOTOS_AT_ONCE = 4  # Reading and drawing one photo overlaps with the server's work on another.
 
@@ -30,19 +35,14 @@ class UnreadableImages(InputError):
 
 
 def predict_files(
-    paths: list[Path],
-    server: str,
-    name: str | None,
-    workdir: Workdir,
-    threshold: float | None,
-    draw: Path | None,
+    paths: list[Path], ask: AbstractContextManager[Ask], threshold: float | None, draw: Path | None
 ) -> list[Result]:
-    photos = list(dict.fromkeys(photo for path in paths for photo in _photos_at(path, draw)))
+    photos = find_photos(paths, draw)
     destinations = choose_destinations(photos, draw) if draw else {}
 
     def predict(photo: Path) -> Result | str:
         try:
-            [prediction] = client.detect(photo, threshold)
+            [prediction] = detect([photo], threshold)
         except ImageError as error:
             return str(error)
         except OSError as error:
@@ -53,7 +53,7 @@ def predict_files(
             result["drawn"] = str(destinations[photo])
         return result
 
-    with connect(server, name, workdir) as client, ThreadPoolExecutor(PHOTOS_AT_ONCE) as pool:
+    with ask as detect, ThreadPoolExecutor(PHOTOS_AT_ONCE) as pool:
         answers = pool.map(predict, photos)
         if err.is_terminal:
             answers = iter(track(answers, "Detecting", len(photos), console=err, transient=True))
@@ -65,6 +65,22 @@ def predict_files(
     if problems := [outcome for outcome in outcomes if isinstance(outcome, str)]:
         raise UnreadableImages(problems, results)
     return results
+
+
+@contextmanager
+def asking_server(server: str, name: str | None, workdir: Workdir) -> Iterator[Ask]:
+    with connect(server, name, workdir) as client:
+        yield client.detect
+
+
+@contextmanager
+def asking_model(path: Path, name: str | None) -> Iterator[Ask]:
+    with command_log("predict"):
+        yield Model(path, name).detect
+
+
+def find_photos(paths: list[Path], draw: Path | None = None) -> list[Path]:
+    return list(dict.fromkeys(photo for path in paths for photo in _photos_at(path, draw)))
 
 
 def _photos_at(path: Path, draw: Path | None) -> list[Path]:
@@ -100,12 +116,15 @@ def _walk(folder: Path) -> Iterator[Path]:
                 yield Path(parent, name)
 
 
+def counts_of(result: Result) -> dict[str, int]:
+    return dict(Counter(found["name"] for found in result["detections"]).most_common())
+
+
 def print_predictions(results: list[Result]) -> None:
     for result in results:
-        counts = Counter(found["name"] for found in result["detections"])
-        summary = ", ".join(f"{count} {name}" for name, count in counts.most_common())
+        summary = describe_counts(counts_of(result))
         source = f"{result['model']} version {result['version']}"
-        out.print(printable(f"{result['file']}: {summary or 'nothing found'} ({source})"))
+        out.print(printable(f"{result['file']}: {summary} ({source})"))
         for found in result["detections"]:
             box = ", ".join(f"{side:4.0f}" for side in found["box"])
             out.print(printable(f"  {found['score']:.2f}  [{box}]  {found['name']}"))

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from shelfsight.storage.atomic import write_whole
 from shelfsight.support.errors import InputError
@@ -62,6 +62,7 @@ class ModelVersion:
     # The Recognizer adds these.
     lite_encoder_file = _File("assets.extra/encoder.tflite")
     recognizer_file = _File("assets.extra/recognizer.json")
+    namer_file = _File("assets.extra/namer.npz")  # What `stage_name` holds, for `export`.
     catalog_file = _File("assets.extra/catalog.json")
     # The push adds these.
     report_file = _File("assets.extra/report.html")
@@ -83,6 +84,10 @@ class ModelVersion:
     def classes(self) -> tuple[str, ...]:
         """Label n is the nth. Split as bytes, since text also breaks at characters of a name."""
         return tuple(line.decode() for line in self.classes_file.read_bytes().splitlines())
+
+    def settings(self) -> dict[str, Any]:
+        """A classifier has none, and a `run_fn` of the user's need not write them."""
+        return json.loads(self.settings_file.read_bytes()) if self.settings_file.exists() else {}
 
     def training_photos(self) -> "TrainingPhotos":
         """All that it, or a model that it started from, trained on."""

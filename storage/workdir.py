@@ -14,7 +14,7 @@ FORMAT = 1
 ID_FILE = "shelfsight-id"
 
 
-def _numbered_children(folder: Path) -> list[int]:
+def numbered_children(folder: Path) -> list[int]:
     return sorted(int(c.name) for c in folder.glob("*") if c.name.isascii() and c.name.isdigit())
 
 
@@ -32,7 +32,7 @@ class Workdir:
 
     def versions(self, name: str) -> list[int]:
         """The versions in the watched folder, lowest first."""
-        return _numbered_children(self.model_dir(name))
+        return numbered_children(self.model_dir(name))
 
     def served_version(self, name: str) -> int | None:
         return max(self.versions(name), default=None)
@@ -57,7 +57,7 @@ class Workdir:
         return self.root / "withdrawn" / name
 
     def withdrawn_versions(self, name: str) -> list[int]:
-        return _numbered_children(self.withdrawn_dir(name))
+        return numbered_children(self.withdrawn_dir(name))
 
     def all_versions(self, name: str) -> list[int]:
         return sorted({*self.versions(name), *self.withdrawn_versions(name)})

@@ -2,6 +2,8 @@
 
 REFUSED_BY_GATE = 3
 """The exit status of a run whose model was trained and not blessed."""
+NOT_TRAINABLE = 3
+"""That of `check`, where the files are sound but `run` would refuse them."""
 
 
 class ShelfsightError(Exception):

@@ -63,7 +63,11 @@ def scripted(run_fn=scripted_run_fn, check=lambda folder, image: None):
 def scripted_run(data, workdir, **flags):
     with scripted(**{key: flags.pop(key) for key in ("run_fn", "check") if key in flags}):
         return run_locally(
-            plan_run(load_config(data, workdir, None, {"recognizer": "off"} | flags))
+            plan_run(
+                load_config(
+                    data, workdir, None, {"recognizer": "off", "model": "ssd_mobile"} | flags
+                )
+            )
         )
 
 

@@ -38,13 +38,16 @@ def coco_reference(scenes):
 
     with contextlib.redirect_stdout(io.StringIO()):
         judge = COCOeval(index(0), index(1), "bbox")
+        if any(len(truth) > 100 for truth, _ in scenes.values()):
+            judge.params.maxDets = [1, 10, 1000]
         judge.evaluate()
         judge.accumulate()
         judge.summarize()
     sizes = zip(["small", "medium", "large"], judge.stats[3:6], strict=True)
+    overall = judge.eval["precision"][:, :, :, 0, -1]
     classes = zip(names, judge.eval["precision"][:, :, :, 0, -1].mean(axis=(0, 1)), strict=True)
     return {
-        "map": judge.stats[0],
+        "map": overall[overall >= 0].mean() if (overall >= 0).any() else -1,
         "sizes": {size: ap for size, ap in sizes if ap >= 0},
         "classes": {name: ap for name, ap in classes if ap >= 0},
     }

@@ -10,6 +10,7 @@ import pytest
 from make_venv import python_version
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from serving_support import dead_address
 from uv import find_uv_bin
 
 ROOT = Path(__file__).parents[1]
@@ -17,7 +18,11 @@ LAYERS = ["cli", "components", "data", "kubeflow", "pipeline", "serving", "stora
 LAYERS += ["trainer_module", "transforms", "evaluation", "support"]
 SOURCE = {
     file.relative_to(ROOT).as_posix()
-    for file in [*ROOT.glob("*.py"), *(f for layer in LAYERS for f in (ROOT / layer).rglob("*"))]
+    for file in [
+        *ROOT.glob("*.py"),
+        ROOT / "py.typed",
+        *(f for layer in LAYERS for f in (ROOT / layer).rglob("*")),
+    ]
     if file.is_file() and "__pycache__" not in file.parts
 }
 
@@ -61,6 +66,25 @@ def test_all_that_is_imported_is_declared_and_pinned(wheel):
     lines = (ROOT / "requirements.txt").read_text().splitlines()
     pins = [Requirement(line) for line in lines if line[0].isalpha()]
     assert declared <= {pin.name for pin in pins if not pin.marker or pin.marker.evaluate()}
+
+
+def test_the_light_install_has_all_that_its_commands_import(wheel, tmp_path, sample_folder):
+    source = Path(wheel.filename).parents[1]
+    shutil.copytree(ROOT / "light", source / "light")
+    venv, uv = tmp_path / "venv", find_uv_bin()
+    subprocess.run([uv, "venv", "-q", "--python", sys.executable, venv], check=True)
+    subprocess.run([uv, "pip", "install", "-q", "--python", venv, source / "light"], check=True)
+    assert sum(file.lstat().st_size for file in venv.rglob("*")) < 300e6
+
+    def said(*arguments):
+        done = subprocess.run([venv / "bin/shelfsight", *arguments], capture_output=True, text=True)
+        return done.stdout + done.stderr
+
+    assert "Ready for" in said("check", sample_folder, "--report", tmp_path / "data.html")
+    with dead_address() as dead:
+        assert "No model server answers" in said("predict", sample_folder, "--server", dead)
+    subprocess.run([venv / "bin/python", "-c", "import shelfsight.serving.web"], check=True)
+    assert "needs the full install" in said("run", sample_folder)
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def fixed_batch():
 
 
 def learn(strategy, steps, **settings):
-    options = TrainingOptions(**settings)
+    options = TrainingOptions(**{"model": "ssd_mobile"} | settings)
     learner, whole = Learner(strategy, Tiny(), options, 4), fixed_batch()
 
     def share(context):

@@ -14,11 +14,12 @@ from shelfsight.trainer_module.options import TrainingOptions
 from shelfsight.transforms.preprocessing import PIXELS
 
 
-def record(pixels, boxes=(), labels=(), classes=()):
+def record(pixels, boxes=(), labels=(), classes=(), tiled=False):
     """As Transform writes it. Boxes are ymin, xmin, ymax, xmax from 0 to 1."""
     example = tf.train.Example()
     feature = example.features.feature
-    feature[PIXELS].bytes_list.value.append(tf.io.serialize_tensor(pixels).numpy())
+    encode = tf.io.encode_jpeg if tiled else tf.io.serialize_tensor
+    feature[PIXELS].bytes_list.value.append(encode(pixels).numpy())
     for key, side in zip((keys.HEIGHT, keys.WIDTH), pixels.shape, strict=False):
         feature[key].int64_list.value.append(side)
     for index, key in enumerate((keys.YMIN, keys.XMIN, keys.YMAX, keys.XMAX)):
@@ -56,7 +57,9 @@ def write_records(data, folder, size):
 def trainer_arguments(records, folder, **options):
     return SimpleNamespace(
         custom_config=trainer_config(
-            TrainingOptions(**options), read_manifest(records), folder / "checkpoints"
+            TrainingOptions(**{"model": "ssd_mobile"} | options),
+            read_manifest(records),
+            folder / "checkpoints",
         ),
         train_files=[f"{records}/train/*"],
         eval_files=[f"{records}/eval/*"],

@@ -57,8 +57,7 @@ def inherited_options(source: Path) -> dict[str, Any]:
 def _options_beside(source: Path) -> dict[str, Any]:
     """Weights of 0.2.0 hold no options. A version has some, and a checkpoint's job has all."""
     if source.is_dir():
-        file = ModelVersion(source).settings_file
-        return json.loads(file.read_bytes()) if file.exists() else {}
+        return ModelVersion(source).settings()
     folder = source.absolute().parent  # WORKDIR/checkpoints/NAME/DIGEST
     runs = folder.parent.parent.parent / "runs" / folder.parent.name
     jobs = (json.loads(file.read_bytes()) for file in runs.glob("*/Trainer/model_run/*/job.json"))
@@ -87,7 +86,7 @@ def trainer_config(
         "classes": list(dataset.classes),
         "train_images": len(dataset.only("train").images),
         "train_views": views,
-        "tiling": tiling.model_dump() if tiling else None,
+        "tiling": tiling.model_dump(mode="json") if tiling else None,
     }
     if options.module_file:
         config["module_sha256"] = _module_digest(options.module_file)

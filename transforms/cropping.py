@@ -8,10 +8,15 @@ from shelfsight.transforms.decoding import decode_as_stored, reversed_axes, upri
 MARGIN = 0.05  # Of a box's side, at each edge. A detector's box may cut a little off.
 
 
+def with_margin(boxes: tf.Tensor) -> tf.Tensor:
+    sides = boxes[:, 2:] - boxes[:, :2]
+    return tf.clip_by_value(boxes + MARGIN * tf.concat([-sides, sides], axis=1), 0.0, 1.0)
+
+
 def crop(content: tf.Tensor, boxes: tf.Tensor, size: int) -> tf.Tensor:
     """Each box `ymin, xmin, ymax, xmax`, from 0 to 1, squeezed to uint8 `[size, size, 3]`."""
     sides = boxes[:, 2:] - boxes[:, :2]
-    boxes = tf.clip_by_value(boxes + MARGIN * tf.concat([-sides, sides], axis=1), 0.0, 1.0)
+    boxes = with_margin(boxes)
     # No box needs more detail than fills its crop.
     smallest = tf.clip_by_value(tf.reduce_min(sides), size / MAX_SIDE, 1.0)
     pixels, orientation = decode_as_stored(content, tf.cast(size / smallest, tf.int32))

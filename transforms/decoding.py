@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import tensorflow as tf
 
-from shelfsight.data.limits import MAX_PIXELS
+from shelfsight.data.limits import MAX_PIXELS, NARROW_RANGE
 from shelfsight.transforms import header
 
 _JPEG_RATIOS = (1, 2, 4, 8)
@@ -106,10 +106,30 @@ def _decode_png(content: tf.Tensor) -> tf.Tensor:
         rgb = _in_parts(blended, tf.shape(pixels)[0], _PIXELS_AT_ONCE)
         return tf.reshape(rgb, [*tf.unstack(tf.shape(image)[:2], 2), 3])
 
+    def opaque() -> tf.Tensor:
+        return tf.cond(
+            header.png_has_deep_greys(content),
+            lambda: _eight_bits(tf.io.decode_png(content, 1, tf.uint16)),
+            lambda: tf.io.decode_png(content, 3),
+        )
+
     # Asked for four channels, TensorFlow makes an opaque PNG of under 8 bits all but invisible.
-    return tf.cond(
-        header.png_has_transparency(content), on_white, lambda: tf.io.decode_png(content, 3)
-    )
+    return tf.cond(header.png_has_transparency(content), on_white, opaque)
+
+
+def _eight_bits(greys: tf.Tensor) -> tf.Tensor:
+    """By the rule of `data.images`, which training photos go through."""
+    low, high = (tf.cast(end(greys), tf.float32) for end in (tf.reduce_min, tf.reduce_max))
+    is_narrow = (low < high) & (high - low < NARROW_RANGE * 65535)
+    values = tf.reshape(greys, [-1, 1])
+
+    def as_rgb(part: slice) -> tf.Tensor:
+        x = tf.cast(values[part], tf.float32)
+        grey = tf.where(is_narrow, (x - low) * (255 / (high - low)) + 0.5, x / 256)
+        return tf.tile(tf.cast(grey, tf.uint8), [1, 3])
+
+    rgb = _in_parts(as_rgb, tf.size(greys), _PIXELS_AT_ONCE)
+    return tf.reshape(rgb, [*tf.unstack(tf.shape(greys)[:2], 2), 3])
 
 
 def _resized(pixels: tf.Tensor, size: int, method: str) -> tf.Tensor:

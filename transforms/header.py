@@ -35,6 +35,10 @@ def png_has_transparency(content: tf.Tensor) -> tf.Tensor:
     return (colour_type >= 4) | _find_chunk(data, b"tRNS")[1]
 
 
+def png_has_deep_greys(content: tf.Tensor) -> tf.Tensor:
+    return _number(tf.io.decode_raw(content, tf.uint8), tf.constant(24, tf.int64), 2) == 16 << 8
+
+
 def jpeg_header(content: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The height and width, and the EXIF orientation from 1 to 8."""
     data = tf.io.decode_raw(content, tf.uint8)

@@ -30,18 +30,19 @@ class Tiles(NamedTuple):
 @cache
 def resizer(tiling: Tiling, size: int, method: str) -> Callable[[tf.Tensor], tf.Tensor]:
     """From a file to its upright pixels, at the scale where the finest tiles are `size` wide."""
-
-    def resized_shape(shape: tf.Tensor) -> tf.Tensor:
-        sides = tf.cast(shape, tf.float32)
-        scales = [
-            size / tiling.side_for(tf.reduce_min(sides)),
-            tf.sqrt(largest_area(size) / tf.reduce_prod(sides)),
-            min(size, 640) * GROWTH ** (_LEVELS - 1) / tf.reduce_max(sides),
-        ]
-        return tf.maximum(tf.cast(tf.round(sides * tf.reduce_min(scales)), tf.int32), 2)
-
-    decode = partial(decode_to_shape, shape_for=resized_shape, method=method)
+    shape_for = partial(resized_shape, tiling=tiling, size=size)
+    decode = partial(decode_to_shape, shape_for=shape_for, method=method)
     return tf.function(decode, input_signature=[tf.TensorSpec([], tf.string)], autograph=False)
+
+
+def resized_shape(shape: tf.Tensor, tiling: Tiling, size: int) -> tf.Tensor:
+    sides = tf.cast(shape, tf.float32)
+    scales = [
+        size / tiling.side_for(tf.reduce_min(sides)),
+        tf.sqrt(largest_area(size) / tf.reduce_prod(sides)),
+        min(size, 640) * GROWTH ** (_LEVELS - 1) / tf.reduce_max(sides),
+    ]
+    return tf.maximum(tf.cast(tf.round(sides * tf.reduce_min(scales)), tf.int32), 2)
 
 
 def cut_tiles(photo: tf.Tensor, size: int, overlap: float) -> Tiles:

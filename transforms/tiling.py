@@ -13,14 +13,14 @@ class Tiling(BaseModel):
 
     side: int  # In pixels of the photo.
     overlap: float  # The share of its side that a tile has in common with the next.
-    usual_photo: int | None = None  # The shorter side of the training photos, if `side` adapts.
+    usual_photo: tuple[int, int]  # The width and height of a typical training photo.
+    adapts: bool = True  # Whether `side` is meant for photos of that size only.
 
     def side_for(self, shorter_side: Any) -> Any:
         """A photo of a quarter the usual size may be a shrunk copy, whose products are a quarter
         the size, or a cut-out, whose products are not. Tiles of half the size find both."""
-        return (
-            self.side * (shorter_side / self.usual_photo) ** 0.5 if self.usual_photo else self.side
-        )
+        growth = (shorter_side / min(self.usual_photo)) ** 0.5 if self.adapts else 1
+        return self.side * growth
 
 
 def largest_area(input_size: int) -> int:

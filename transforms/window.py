@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-_FILL = 114.0  # The grey around a photo, close to ImageNet's mean.
+FILL = 114.0  # The grey around a photo, close to ImageNet's mean.
 
 
 class Window(NamedTuple):
@@ -38,7 +38,7 @@ class Window(NamedTuple):
         # Rounding errors would put an edge pixel outside.
         ends = tf.round((centres * source - 0.5) / (source - 1) * 1e5) / 1e5
         return tf.image.crop_and_resize(
-            photo[None], tf.reshape(ends, (1, 4)), [0], shape, extrapolation_value=_FILL
+            photo[None], tf.reshape(ends, (1, 4)), [0], shape, extrapolation_value=FILL
         )[0]
 
     def smooth_pixels(self, photo: tf.Tensor, shape: tf.Tensor) -> tf.Tensor:

@@ -20,7 +20,7 @@ def print_findings(findings: FolderCheck) -> None:
         decider = "each image's content hash" if findings.split_by_hash else "the folder's own"
         if findings.whole_photos:
             out.print("A folder for each class and no label file, so `run` makes a classifier.")
-        out.print(f"Split: {decider}.\n")
+        out.print(f"Format: {findings.format}. Split: {decider}.\n")
     print_problems(findings.problems, out)
     if findings.report:
         out.print(f"Report: {printable(findings.report)}")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from shelfsight.data.annotation import SPLITS, Box, Dataset, LabelledImage, Problem, Split
 from shelfsight.data.outputs import require_outside
-from shelfsight.data.reading import read_dataset
+from shelfsight.data.reading import Sources, read_dataset
 from shelfsight.data.reading.requirements import obstacles
 from shelfsight.support.errors import InputError
 
@@ -41,6 +41,7 @@ class ListedImage:
 
 @dataclass(frozen=True)
 class FolderCheck:
+    format: str
     classes: dict[str, int]
     splits: dict[Split, SplitCounts]
     split_by_hash: bool
@@ -56,7 +57,7 @@ class FolderCheck:
 
 
 def check_folder(
-    data: Path, report: Path | None, scale_of: "Callable[[Dataset], Scale]"
+    data: Sources, report: Path | None, scale_of: "Callable[[Dataset], Scale]"
 ) -> FolderCheck:
     if report:
         require_outside(report, data)
@@ -71,6 +72,7 @@ def check_folder(
         except (NotADirectoryError, FileExistsError, PermissionError) as error:
             raise InputError(f"{report} can't be written: {error.strerror}.") from error
     return FolderCheck(
+        format=dataset.format,
         classes=dataset.classes,
         splits=count_splits(dataset),
         split_by_hash=dataset.split_by_hash,

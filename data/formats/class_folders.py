@@ -6,21 +6,21 @@ from pathlib import Path
 
 from shelfsight.data.files import File, folded, names_a_role, split_named
 from shelfsight.data.formats.entry import Entry, Labels
-from shelfsight.data.formats.voc.xml_labels import is_other_xml
-from shelfsight.data.images import IMAGE_SUFFIXES
+from shelfsight.data.formats.folder import Folder
+from shelfsight.data.formats.voc import is_other_xml
 from shelfsight.data.names import clean_name
-from shelfsight.data.problems import Problems
 
 _LABELS_OF_MANY = re.compile(r".*(annotation|instances|coco|label).*\.(json|csv)|data\.ya?ml")
 
 
-def find_entries(root: Path, files: list[File], problems: Problems) -> list[Entry]:
+def find_entries(folder: Folder) -> list[Entry]:
     """Nothing, unless the folder is of this kind."""
-    photos = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
+    root, files, photos, problems = folder.root, folder.files, folder.photos, folder.problems
     folders, splits = _class_folders(photos)
     if len({parts for parts in folders.values() if parts}) < 2 or _has_labels(root, files, photos):
         return []
     entries = []
+    folder.claimed.update(photos)
     for photo, parts in folders.items():
         if not parts:
             problems.warn(photo, "is left out: it is in no class's folder")

@@ -4,7 +4,7 @@ What has one sensible reading is read that way, with a warning where data is cha
 What is ambiguous or unreadable is an error, and its file is not among the images.
 """
 
-from shelfsight.data.reading.reader import read_dataset
+from shelfsight.data.reading.reader import Sources, read_dataset
 from shelfsight.data.reading.requirements import require_readable, require_trainable
 
-__all__ = ["read_dataset", "require_readable", "require_trainable"]
+__all__ = ["Sources", "read_dataset", "require_readable", "require_trainable"]

@@ -20,6 +20,10 @@ class ImageFacts:
     fingerprint: bytes
 
     @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
+
+    @property
     def stored_size(self) -> tuple[int, int]:
         return (self.height, self.width) if self.orientation >= 5 else (self.width, self.height)
 

@@ -3,11 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from shelfsight.data.annotation import Dataset, LabelledImage
+from shelfsight.data.annotation import TRUSTED_EVAL_IMAGES, Dataset, LabelledImage
 from shelfsight.support.errors import InputError
 from shelfsight.support.terminal import printable
-
-TRUSTED_EVAL_IMAGES = 20
 
 
 def require_readable(dataset: Dataset, skip_invalid: bool) -> None:
@@ -22,7 +20,7 @@ def obstacles(images: Sequence[LabelledImage], by_hash: bool = False) -> Iterato
     """Why these images can't be trained on and scored."""
     if not images:
         yield (
-            "holds no usable image with a Pascal VOC XML file of the same name, "
+            "holds no usable image with labels in VOC, COCO, YOLO or another known format, "
             "nor a folder of photos for each class"
         )
         return
@@ -67,6 +65,6 @@ def _refuse(dataset: Dataset, skip_invalid: bool, reasons: list[str]) -> None:
     if dataset.errors and not skip_invalid:
         lines = [printable(f"  {error.file}: {error.message}") for error in dataset.errors]
         advice = "Fix these files, or go on without them with --skip-invalid."
-        raise InputError("\n".join([f"{dataset.root} has errors:", *lines, advice]))
+        raise InputError("\n".join([f"{dataset.named} has errors:", *lines, advice]))
     if reasons:
-        raise InputError(f"{dataset.root} {'; it '.join(reasons)}.")
+        raise InputError(f"{dataset.named} {'; it '.join(reasons)}.")

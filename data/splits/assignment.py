@@ -1,11 +1,11 @@
 """Decides which images train and which are scored."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
-from shelfsight.data.annotation import LabelledImage, Split
+from shelfsight.data.annotation import TRUSTED_EVAL_IMAGES, LabelledImage, Split
 from shelfsight.data.formats.entry import Entry
-from shelfsight.data.problems import Problems
+from shelfsight.data.problems import WHOLE_FOLDER, Problems
 from shelfsight.data.splits.lists import UNNAMED, SplitList
 
 
@@ -31,14 +31,18 @@ def assign_splits(
     under_lists = {entry for entry in entries if scopes and entry.folders & scopes}
     named = _named_splits(set(entries) - under_lists, lists)
     used = set().union(*named.values())
-    scored = next((name for name in ("test", "val") if name in used), None)
+    scored = _scored_splits(named, problems)
     eval_lists = [listing for listing in lists if listing.split in ("test", "val")]
     for listing in eval_lists:
         if not listing.members:
             problems.warn(listing.file, "names no labelled image")
     has_own_split = bool(scored or eval_lists)
     # `trainval` holds `val` by definition, and `val` trains only beside `test`.
-    training = {"train", "trainval", "val"} if scored == "test" else {"train"}
+    training = {"train"} if "val" in scored else {"train", "trainval", "val"}
+    everywhere = [names & scored and names & training for names in named.values()]
+    if everywhere and all(everywhere):
+        problems.warn(WHOLE_FOLDER, "has the same images in every split, so their hashes decide")
+        has_own_split = False
     # Beside a lone `test` folder the rest trains; beside `train` too, the rest is neither.
     rest_takes_part = not has_own_split or not used & {"train", "trainval"}
 
@@ -52,10 +56,19 @@ def assign_splits(
         elif not has_own_split:
             splits[entry] = None
         else:
-            splits[entry] = "eval" if scored in names else "train"
-            if scored in names and names & training:
+            splits[entry] = "eval" if scored & names else "train"
+            if scored & names and names & training:
                 problems.warn(entry.image, "is listed in both splits, and is used for eval only")
     return splits
+
+
+def _scored_splits(named: dict[Entry, set[str]], problems: Problems) -> set[str]:
+    sizes = Counter(name for names in named.values() for name in names)
+    if 0 < sizes["test"] < TRUSTED_EVAL_IMAGES <= sizes["val"]:
+        counts = f"{sizes['test']} and {sizes['val']} images"
+        problems.warn(WHOLE_FOLDER, f"has too few test images, so val is scored too ({counts})")
+        return {"test", "val"}
+    return set([name for name in ("test", "val") if sizes[name]][:1])
 
 
 def _named_splits(without_lists: set[Entry], lists: list[SplitList]) -> dict[Entry, set[str]]:

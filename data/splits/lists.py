@@ -1,6 +1,5 @@
 """Reads lists such as ImageSets/Main/train.txt."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from shelfsight.data.files import (
     folder_split,
     folders_holding,
     location,
-    read_bytes,
+    read_text,
     split_named,
 )
 from shelfsight.data.formats.entry import Entry
@@ -63,9 +62,9 @@ def read_split_lists(
 def _find_lists(files: list[File], with_images: set[File]) -> list[list[SplitList]]:
     """The lists of each scope. Lists by class, like `cat_val.txt`, count if there is no other."""
     ranked: dict[File, dict[tuple[int, bool], list[SplitList]]] = defaultdict(dict)
-    for file in files:
-        if file.suffix.lower() != ".txt":
-            continue
+    texts = [file for file in files if file.suffix.lower() == ".txt"]
+    with_classes = {file.parent for file in texts if _is_surely_by_class(file.stem)}
+    for file in texts:
         folders = tuple(map(folded, file.parts[:-1]))
         rank = next(
             n for n, end in enumerate(_LIST_FOLDERS) if not end or folders[-len(end) :] == end
@@ -74,9 +73,10 @@ def _find_lists(files: list[File], with_images: set[File]) -> list[list[SplitLis
         if depth == 0 and "imagesets" in folders:
             continue  # The lists of other tasks: Segmentation, Layout, Action.
         split = UNNAMED if depth and folded(file.stem) == UNNAMED else split_named(file.stem)
-        by_class = split is None
+        # Among such lists, train_val.txt is that of a class called train.
+        by_class = split is None or bool(depth and "_" in file.stem and file.parent in with_classes)
         if by_class and depth:
-            split = split_named(file.stem.rpartition("_")[2])
+            split = split_named(file.stem.rpartition("_")[2]) or split
         if split:
             scope = file.parents[depth]
             if not depth and scope not in with_images:
@@ -85,12 +85,13 @@ def _find_lists(files: list[File], with_images: set[File]) -> list[list[SplitLis
     return [groups[min(groups)] for groups in ranked.values()]
 
 
+def _is_surely_by_class(stem: str) -> bool:
+    name, _, split = stem.rpartition("_")
+    return bool(name and split_named(split)) and (name == split or not split_named(stem))
+
+
 def _read_lines(path: Path) -> list[str]:
-    content = read_bytes(path, MAX_TEXT_BYTES)
-    try:
-        text = content.decode(json.detect_encoding(content))  # Goes by the byte order mark.
-    except UnicodeDecodeError as error:
-        raise Unreadable("is not UTF-8 text; save it as UTF-8") from error
+    text = read_text(path, MAX_TEXT_BYTES)
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 

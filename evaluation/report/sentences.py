@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Collection, Iterable, Iterator
 
-from shelfsight.data.reading.requirements import TRUSTED_EVAL_IMAGES
+from shelfsight.data.annotation import TRUSTED_EVAL_IMAGES
 from shelfsight.evaluation.findings import Findings
 from shelfsight.evaluation.gate import rules
 from shelfsight.evaluation.gate.bootstrap import CONFIDENCE, MEAN

@@ -1,8 +1,9 @@
 """A run's configuration, from flags and a YAML file, checked before anything runs."""
 
 import difflib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +20,21 @@ from shelfsight.support.errors import InputError
 from shelfsight.trainer_module.config import inherited_options
 from shelfsight.trainer_module.options import TrainingOptions
 
+AnyPath = str | PathLike[str]
+
 
 def load_config(
-    data: Path, workdir: Path, config_file: Path | None, flags: dict[str, Any]
+    data: AnyPath | Sequence[AnyPath],
+    workdir: Path,
+    config_file: Path | None,
+    flags: dict[str, Any],
 ) -> RunConfig:
     """Flags win over the file, and the file over the settings of a model that is fine-tuned.
 
     Raises an InputError that names the option and where it was set.
     """
+    from shelfsight.data.reading.sources import require_source  # Pillow would slow the start.
+
     options = (read_config_file(config_file) if config_file else {}) | flags
 
     def label(field: str) -> str:
@@ -35,10 +43,11 @@ def load_config(
     for field in options:
         if field not in OPTIONS:
             raise InputError(f"{label(field)} is not an option.{_hint(field)}")
-    if not Path(data).is_dir():
-        raise InputError(f"{data} is not a folder.")
+    first, *more = [Path(data)] if isinstance(data, str | PathLike) else map(Path, data)
+    for source in (first, *more):
+        require_source(source)
     store = Workdir(place(workdir).absolute())
-    name = str(options.setdefault("name", default_name(Path(data))))
+    name = str(options.setdefault("name", default_name(first)))
     for field in FILE_OPTIONS:
         if field in options:
             base = config_file.parent if config_file and field not in flags else Path()
@@ -51,7 +60,8 @@ def load_config(
 
     with naming_the_option(label):
         return RunConfig(
-            data=Path(data).resolve(),
+            data=first.resolve(),
+            more_data=tuple(source.resolve() for source in more),
             workdir=store,
             training=TrainingOptions(**group(TrainingOptions)),
             gate=GateOptions(**group(GateOptions)),

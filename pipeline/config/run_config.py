@@ -20,12 +20,17 @@ def new_run_id() -> str:
 
 class RunConfig(RunOptions):
     data: Path
+    more_data: tuple[Path, ...] = ()
     data_url: str | None = None  # Set if `data` is a copy that Beam's workers can't see.
     hub_copies: Place | None = None  # Keeps the starting weights, for workers with no shared disk.
     workdir: Workdir
     run_id: str = Field(default_factory=new_run_id)
     gate: GateOptions = Field(default_factory=GateOptions)
     training: TrainingOptions = Field(default_factory=TrainingOptions)
+
+    @property
+    def sources(self) -> tuple[Path, ...]:
+        return self.data, *self.more_data
 
     @property
     def run_dir(self) -> Path:

@@ -1,6 +1,8 @@
 """Where a pushed version came from."""
 
 import json
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from ml_metadata.proto import metadata_store_pb2 as mlmd
@@ -73,6 +75,15 @@ def read_lineage(workdir: Workdir, name: str | None, version: int) -> Lineage:
             if key.partition(".")[0] in trained.executions or not key.endswith(".result")
         },
     )
+
+
+def eval_records_of(workdir: Workdir, name: str, version: int) -> Path | None:
+    """The folder of its run's records, unless the history or the records are gone."""
+    with suppress(InputError):
+        records = read_lineage(workdir, name, version).artifacts["VocExampleGen.examples"]
+        if not records.deleted and Path(records.path).exists():
+            return Path(records.path)
+    return None
 
 
 def run_of_version(runs: list[Run], name: str, version: int, files: ModelVersion | None) -> Run:

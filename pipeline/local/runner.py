@@ -84,7 +84,9 @@ def _stop_signals() -> Iterator[threading.Event]:
         stop.set()
         raise KeyboardInterrupt
 
-    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    # Only the main thread may take signals, and `shelfsight.run` may be called in another.
+    is_main = threading.current_thread() is threading.main_thread()
+    before = {n: signal.signal(n, handle) for n in (signal.SIGINT, signal.SIGTERM) if is_main}
     try:
         yield stop
     finally:

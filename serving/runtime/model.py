@@ -182,6 +182,13 @@ class LoadedModel:
             )
 
 
+def load_version(folder: Path) -> LoadedModel:
+    try:
+        return LoadedModel(folder)
+    except Exception as error:  # A damaged file can fail in TensorFlow, protobuf or the system.
+        raise ShelfsightError(f"{folder} can't be loaded: {error}") from error
+
+
 def _joined(batches: list[Tensors]) -> Tensors:
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 

@@ -146,7 +146,7 @@ def _images(request: Any, signature: Any) -> Sequence[bytes]:
     count, shape = len(tensor.string_val), [dim.size for dim in tensor.tensor_shape.dim]
     if tensor.dtype != tf.string.as_datatype_enum or shape != [count]:
         raise invalid(
-            f"{name} must be a DT_STRING tensor of shape [N] with N values. "
+            f"{name} must be a DT_STRING tensor of shape [N] with N JPEG or PNG files. "
             f"It has the shape {shape[:8]} and {count} string values."
         )
     return tensor.string_val

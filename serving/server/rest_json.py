@@ -11,10 +11,17 @@ from tensorflow.core.framework.types_pb2 import DataType
 from shelfsight.serving.limits import MAX_IMAGES_PER_REQUEST
 from shelfsight.serving.server.refusal import invalid
 
+_EXAMPLE = '{"instances": [{"b64": "THE FILE IN BASE64"}]}'
 MAX_VALUES = 16 * MAX_IMAGES_PER_REQUEST
 
 
 def parse(content: bytes) -> dict[str, Any]:
+    if content.startswith(b"\x1f\x8b"):
+        raise invalid("The body is compressed with gzip. Send it plain: a photo does not shrink.")
+    if content.startswith((b"\xff\xd8\xff", b"\x89PNG")):
+        raise invalid(f"The body is an image file. Wrap it in JSON, as {_EXAMPLE}.")
+    if content.startswith(b"--"):
+        raise invalid(f"The body is a form. Send JSON, as {_EXAMPLE}, or use the web app's API.")
     # A value of two bytes takes 70 once it is parsed. Base64 holds none of these characters.
     if sum(map(content.count, b",[{")) > MAX_VALUES:
         raise invalid(
@@ -46,14 +53,21 @@ def read_input(body: dict[str, Any], name: str) -> list[bytes]:
 
 
 def _read_bytes(value: Any, name: str) -> bytes:
-    if isinstance(value, str):
-        return value.encode(errors="replace")
+    if isinstance(value, str):  # JSON's text can't hold an image file.
+        raise invalid(f"A value of {name} is a bare string. Send base64 as {_EXAMPLE}.")
     if not (isinstance(value, dict) and set(value) == {"b64"} and isinstance(value["b64"], str)):
-        raise invalid(f'Each value of {name} must be {{"b64": ...}}, and there is no other input.')
+        raise invalid(
+            f'Each value of {name} must be a JPEG or PNG file as {{"b64": ...}}, not pixels, and '
+            "there is no other input."
+        )
+    if value["b64"].startswith("data:"):
+        raise invalid(
+            f"A value of {name} is a data URL. Remove its prefix, from data: to the comma."
+        )
     try:
         # Line breaks and padding are optional.
         text = value["b64"].encode("ascii").translate(None, string.whitespace.encode())
-        return base64.b64decode(text + b"=" * (-len(text) % 4), validate=True)
+        return base64.b64decode(text + b"=" * (-len(text) % 4), b"-_", validate=True)
     except ValueError:
         raise invalid(f"A value of {name} is not valid base64.") from None
 

@@ -1,15 +1,18 @@
 """What the calls of TF Serving's protocol mean, whether they come by gRPC or by REST."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
+from grpc import StatusCode
 from tensorflow_serving.apis.model_pb2 import ModelSpec
 
+from shelfsight.data.images import has_end
 from shelfsight.serving.admission import Admission
 from shelfsight.serving.limits import MAX_IMAGES_PER_REQUEST, SMALL_PIXELS
-from shelfsight.serving.runtime.model import LoadedModel, Tensors
+from shelfsight.serving.runtime.model import LoadedModel, ModelError, Tensors
 from shelfsight.serving.server.image_cost import image_cost
-from shelfsight.serving.server.refusal import Refusal, invalid, not_found
+from shelfsight.serving.server.refusal import Refusal, invalid, not_found, status_code
 from shelfsight.serving.server.repository import Repository, VersionStatus
 from shelfsight.serving.turns import IsWanted, Turns
 
@@ -46,7 +49,7 @@ class Service:
         memory, answers = [cost.memory for cost in costs], []
         with self.admission.image(max((cost.pixels for cost in costs), default=0)):
             for part in _parts(memory, IMAGES_PER_GPU_RUN if model.has_gpu else 1):
-                with self.turns.take(sum(memory[part]), is_wanted):
+                with self.turns.take(sum(memory[part]), is_wanted), _naming_the_bad(images, part):
                     answers.append(model.run(images[part], signature_name, is_wanted))
         return {name: np.concatenate([answer[name] for answer in answers]) for name in answers[0]}
 
@@ -59,6 +62,27 @@ class Service:
         if not versions:
             raise not_found(f"{spec.name} has no version {spec.version.value}.")
         return versions
+
+
+@contextmanager
+def _naming_the_bad(images: Sequence[bytes], part: slice) -> Iterator[None]:
+    """TensorFlow's decoders say neither which image they refuse nor, mostly, why."""
+    try:
+        yield
+    except ModelError as error:
+        if status_code(error) != StatusCode.INVALID_ARGUMENT:
+            raise
+        causes = {index: _flaw(images[index]) for index in range(len(images))[part]}
+        index = max(causes, key=lambda index: bool(causes[index]), default=0)
+        place = f"Image {index + 1} of {len(images)}" if images[1:] else "The image"
+        raise invalid(f"{place} {causes.get(index) or f'was refused: {error}'}") from None
+
+
+def _flaw(content: bytes) -> str:
+    if not content.startswith((b"\xff\xd8\xff", b"\x89PNG")):
+        return "is neither a JPEG nor a PNG."
+    is_cut = b"IEND" not in content if content.startswith(b"\x89PNG") else not has_end(content)
+    return "is cut short: its end is missing." if is_cut else ""
 
 
 def _parts(memory: list[int], most: int) -> Iterator[slice]:

@@ -96,7 +96,9 @@ def test_the_trainer_gets_the_same_pixels_and_boxes_from_each_kind_of_image(tmp_
         examples=example_gen.outputs["examples"],
         schema=schema.outputs["schema"],
         preprocessing_fn="shelfsight.transforms.preprocessing.preprocessing_fn",
-        custom_config=transform_config(TrainingOptions(input_size=INPUT_SIZE)),
+        custom_config=transform_config(
+            {"options": dict(TrainingOptions(input_size=INPUT_SIZE)), "tiling": None}
+        ),
         disable_statistics=True,
     )
     transformed = run(tmp_path, example_gen, schema, transform)[-1]

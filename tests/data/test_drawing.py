@@ -47,3 +47,15 @@ def test_a_data_uri_holds_the_picture():
     header, encoded = data_uri(Image.new("RGBA", (9, 7), "white")).split(",")
     image = Image.open(io.BytesIO(base64.b64decode(encoded)))
     assert (header, image.format, image.size) == ("data:image/jpeg;base64", "JPEG", (9, 7))
+
+
+def test_each_of_200_boxes_has_a_label_inside_it_and_its_product_stays_visible():
+    corners = [(150 * x, 200 * y) for x in range(20) for y in range(10)]
+    found = [
+        Detection("Sparkling water, 1 litre", 0.9, (x, y, x + 140, y + 190)) for x, y in corners
+    ]
+    drawn = np.asarray(draw_boxes(Image.new("RGB", (3000, 2000), "grey"), found))
+    for x, y in corners:
+        assert (np.ptp(drawn[y + 6 : y + 28, x + 6 : x + 100], axis=(0, 1)) > 50).any()
+        assert (drawn[y + 50 : y + 180, x + 6 : x + 134] == 128).all()
+        assert (drawn[y : y + 190, x + 141 : x + 149] == 128).all()

@@ -35,7 +35,7 @@ def kubernetes(tmp_path, monkeypatch):
 
 @pytest.fixture
 def job(tmp_path):
-    options = TrainingOptions(workers=2)
+    options = TrainingOptions(model="ssd_mobile", workers=2)
     return Job.model_construct(directory=tmp_path, log_dir=tmp_path, options=options)
 
 

@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from command_support import shelfsight
+from export_support import as_the_docs_say
 from lxml import html
+from PIL import Image
 from pipeline_support import scripted_run
 from product_pictures import carton, pack_shot
 from scripted_model import photo
@@ -21,6 +23,7 @@ from shelfsight.evaluation.scoring.boxes import RankedDetections, overlaps
 from shelfsight.serving.runtime.model import LoadedModel
 from shelfsight.serving.turns import CallerLeft
 from shelfsight.storage.catalog import Catalog
+from shelfsight.storage.version import ModelVersion
 from shelfsight.trainer_module.models.recognizer.naming import Objects
 from shelfsight.trainer_module.recognizing.building import fit_namer
 from shelfsight.trainer_module.recognizing.gallery import Gallery
@@ -57,6 +60,19 @@ def name_at(found, box):
     fits = overlaps(found.boxes, np.array(box, float))
     assert fits.max() > 0.4
     return found.names[fits.argmax()]
+
+
+@pytest.mark.parametrize("format", ["onnx", "tflite"])
+def test_the_exported_files_name_the_new_product_as_the_docs_say(story, format):
+    from shelfsight.trainer_module.export.portable.files import write_files
+
+    version = ModelVersion(story.work / "models/shop/2")
+    written = write_files(version, format, story.folder / f"shop.{format}", None, {})
+    products = as_the_docs_say(written.files[0], story.folder / "shelf.jpg", recognizer=True)
+    names = sorted(name for name, _, _ in products)
+    assert names == sorted(shown(story.model.detect(story.shelf)).names) and "Cola" in names
+    scored = written.load()(Image.open(story.folder / "shelf.jpg"))
+    assert scored["detection_scores"].max() == pytest.approx(max(score for _, score, _ in products))
 
 
 def test_the_new_product_is_named_and_the_known_ones_do_no_worse(story):

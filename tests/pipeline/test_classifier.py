@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from command_support import shelfsight
+from export_support import as_the_docs_say
 from kfp_support import in_processes, make_volume
 from product_pictures import pack_shot, scene, write_class_folders
 from serving_support import predict_request, serving, wait_until
@@ -156,3 +157,11 @@ def test_the_catalogue_survives_prune_and_a_new_run_and_follows_a_rollback(story
     assert lineage["recognizer"]["weights"]["sha256"] == SIGLIP.sha256
     story.ask("rollback", "--to", 1)
     assert story.ask("catalog", "list")["products"] == {"TEA": 1}
+
+
+def test_an_exported_classifier_is_one_file(story):
+    result = story.ask(
+        "export", "--format", "tflite", "--output", story.volume / "a.tflite", "--version", 2
+    )
+    assert result["metrics"]["accuracy"] == result["served_metrics"]["accuracy"] == 1
+    assert as_the_docs_say(story.volume / "a.tflite", story.juice)[0][0] == NEW

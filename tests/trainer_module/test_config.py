@@ -57,7 +57,9 @@ def config(folder, **options):
     """Of four photos, which get 130 steps."""
     objects = (LabelledObject("a", (0, 0, 9, 9)),)
     images = tuple(LabelledImage(str(n), "train", 9, 9, objects, str(n)) for n in range(4))
-    return trainer_config(TrainingOptions(**options), Dataset(folder, images, ()), folder)
+    return trainer_config(
+        TrainingOptions(**{"model": "ssd_mobile"} | options), Dataset(folder, images, ()), folder
+    )
 
 
 def test_a_schedule_must_fit_into_the_steps_that_the_data_gives(tmp_path):

@@ -151,4 +151,4 @@ def test_the_warmup_request_is_answered(detect, exported_model):
     (record,) = tf.data.TFRecordDataset(exported_model / "assets.extra/tf_serving_warmup_requests")
     request = prediction_log_pb2.PredictionLog.FromString(record.numpy()).predict_log.request
     assert request.model_spec.signature_name == "serving_default"
-    assert detect(*request.inputs["image_bytes"].string_val)["detection_scores"].shape == (1, 300)
+    assert detect(*request.inputs["image_bytes"].string_val)["detection_scores"].shape == (1, 1000)

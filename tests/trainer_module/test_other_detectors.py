@@ -1,4 +1,4 @@
-"""The example of docs/training.md, and Faster R-CNN, through the loop and the export."""
+"""The example of docs/training.md, Faster R-CNN and ssd_dino, through the loop and the export."""
 
 import re
 from pathlib import Path
@@ -25,7 +25,7 @@ from shelfsight.trainer_module.training.start import starting_detector
 MANUAL = Path(__file__).parents[2] / "docs/training.md"
 
 
-@pytest.fixture(scope="module", params=["own", "faster_rcnn"])
+@pytest.fixture(scope="module", params=["own", "faster_rcnn", "ssd_dino"])
 def job(request, sample_folder, tmp_path_factory):
     """Of a finished training."""
 
@@ -47,7 +47,9 @@ def test_it_learns_in_every_layer_that_may(job):
     assert start.keys() == end.keys()
     same = [name for name in start if np.array_equal(start[name], end[name])]
     too_large = ("proposals.stride16.offsets", "proposals.stride32.offsets")  # For these images.
-    assert [name for name in same if not name.startswith(("conv_stem", "blocks", *too_large))] == []
+    assert [
+        name for name in same if not name.startswith(("conv_stem", "blocks", "dino", *too_large))
+    ] == []
     if job.options.module_file:
         parts = {name.rpartition(".")[2] for name in start}
         assert parts == {"kernel", "bias", "gamma", "beta", "moving_mean", "moving_variance"}
@@ -66,7 +68,9 @@ def test_the_export_computes_what_the_checkpoint_does(job):
 
 
 def test_it_passes_the_serving_check_with_litert_or_without(job):
-    assert ModelVersion(job.model_dir).lite_network_file.exists() == bool(job.options.module_file)
+    assert ModelVersion(job.model_dir).lite_network_file.exists() == (
+        job.options.model != "faster_rcnn"
+    )
     check_in_fresh_process(job.model_dir)
 
 
@@ -95,7 +99,9 @@ def test_each_stock_detector_has_a_graph_in_a_gpus_precision(model, monkeypatch)
 
 def own_options(folder, code, **more):
     (folder / "mine.py").write_text(f"import keras\nimport tensorflow as tf\n{code}")
-    return TrainingOptions(module_file=folder / "mine.py", input_size=64, **more)
+    return TrainingOptions(
+        model="ssd_mobile", module_file=folder / "mine.py", input_size=64, **more
+    )
 
 
 def test_a_module_file_with_no_detector_keeps_the_stock_one(tmp_path):

@@ -103,7 +103,11 @@ def test_other_data_options_code_or_weights_have_other_checkpoints(tmp_path, mon
             "a", "train", 9, 9, (LabelledObject(name, (0, top, 9, 9)),), sha256
         )
         images = (labelled, LabelledImage("b", split, 9, 9, (), "3"))
-        config = trainer_config(TrainingOptions(**options), Dataset(tmp_path, images, ()), tmp_path)
+        config = trainer_config(
+            TrainingOptions(**{"model": "ssd_mobile"} | options),
+            Dataset(tmp_path, images, ()),
+            tmp_path,
+        )
         return config["checkpoint_dir"]
 
     folders = [folder(), folder(sha256="2"), folder(top=2), folder(name="b"), folder(split="train")]

@@ -51,7 +51,10 @@ def finding_stages(candidates: Network, options: TrainingOptions, tiling: Tiling
 def candidates_of(stages: Stages, content: tf.Tensor | bytes) -> Tensors:
     """Those of one photo, as a batch of one."""
     decoded = stages[DECODE](image_bytes=tf.reshape(content, [1]))
-    return candidates_of_tiles(stages, decoded) if PLACE in stages else stages[NETWORK](**decoded)
+    if PLACE in stages:
+        return candidates_of_tiles(stages, decoded)
+    found = stages[NETWORK](**decoded)
+    return {name: tf.ensure_shape(x, [1, *x.shape[1:]]) for name, x in found.items()}
 
 
 def candidates_of_tiles(stages: Stages, tiles: Tensors) -> Tensors:

@@ -22,9 +22,16 @@ def convert_encoder(weights: Mapping[str, Weight], merge_tokens: bool) -> bytes:
 
     shapes = [(1, siglip.SIDE, siglip.SIDE, 3), *(x.values.shape for x in weights.values())]
     model = schema.ModelT.InitFromPackedBuf(converted(network, shapes))
-    [graph] = model.subgraphs
-    graph.inputs, places = graph.inputs[:1], graph.inputs[1:]
-    for place, (values, scales) in zip(places, weights.values(), strict=True):
+    return filled(model, dict(zip(model.subgraphs[0].inputs[1:], weights.values(), strict=True)))
+
+
+def filled(model: schema.ModelT, weights: Mapping[int, Weight]) -> bytes:
+    """The file, with these values in place of the inputs that have these tensors' numbers."""
+    graph = model.subgraphs[0]
+    graph.inputs = [place for place in graph.inputs if place not in weights]
+    for signature in model.signatureDefs or ():
+        signature.inputs = [one for one in signature.inputs if one.tensorIndex not in weights]
+    for place, (values, scales) in weights.items():
         tensor = graph.tensors[place]
         tensor.buffer = len(model.buffers)
         model.buffers.append(schema.BufferT(data=values.reshape(-1).view(np.uint8)))

@@ -1,6 +1,5 @@
 """The SavedModel that finds, crops, names and suppresses, in stock TensorFlow ops."""
 
-import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -50,12 +49,10 @@ class ExportedDetector:
         with plain_path(version.folder) as folder:
             self._loaded = tf.saved_model.load(str(folder))
         if stages.NETWORK not in self._loaded.signatures:
-            raise InputError("A recognizer needs a model that Shelfsight's own `run_fn` exported.")
+            raise InputError("This needs a model that Shelfsight's own `run_fn` exported.")
         finding = (stages.DECODE, stages.NETWORK, stages.PLACE)
         self.stages = {name: x for name, x in self._loaded.signatures.items() if name in finding}
-        self.voting_iou = DETECTORS[
-            json.loads(version.settings_file.read_bytes())["model"]
-        ].voting_iou
+        self.voting_iou = DETECTORS[version.settings()["model"]].voting_iou
 
     def candidates(self, content: tf.Tensor | bytes) -> Tensors:
         return candidates_of(self.stages, content)

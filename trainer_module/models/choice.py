@@ -19,7 +19,7 @@ _USUAL_INPUT, _TOO_SMALL, _WELL_SEEN = 320, 45, 64
 _LEAST_GAIN = 1.25  # In size, for which tiles are worth their time.
 _OVERLAPS = (0.25, 0.5)
 _FEW_VIEWS, _FEW_TILES = 120, 4
-# Products of one shape at one distance are easy to find, and there ssd_mobile's boxes are tighter.
+# A few large products of one shape are easy to find, and there ssd_mobile's boxes are tighter.
 _VARIED = 0.35
 
 
@@ -34,14 +34,15 @@ def choose_detector(dataset: Dataset, options: TrainingOptions) -> DetectorChoic
     tiling, scale = choose_tiling(dataset, options.input_size, options.tiles)
     photos = len(dataset.only("train").images)
     area = photos * _area_in_tiles(dataset, tiling)
+    are_few = area < _FEW_VIEWS and area <= _FEW_TILES * photos
     if options.model != AUTO:
         model, why = options.model, ""
-    elif area >= _FEW_VIEWS or area > _FEW_TILES * photos or _variety(dataset) < _VARIED:
+    elif not (are_few and (tiling or _variety(dataset) >= _VARIED)):
         model, why = FAST, ""
     else:
         model = FOR_FEW_PHOTOS
         why = (
-            f" It learns more from {counted(photos, 'varied photo')}, but answers about ten"
+            f" It learns more from {counted(photos, 'photo')}, but answers about ten"
             f" times as slowly as --model {FAST}."
         )
     return DetectorChoice(model, tiling, f"{model}, on {scale}.{why}")
@@ -56,19 +57,20 @@ def choose_tiling(
     if tiles == "off" or not len(boxes):
         return None, "whole photos"
     sides, photos = boxes[:, 2:4] - boxes[:, :2], boxes[:, 4:]
-    usual = median_low(min(image.width, image.height) for image in images)
+    pixels, width, height = median_low((i.width * i.height, i.width, i.height) for i in images)
+    usual = width, height
     # Smaller tiles would be too many.
-    pixels = median_low(image.width * image.height for image in images)
     least = math.ceil(input_size * math.sqrt(pixels / largest_area(input_size)))
     if isinstance(tiles, int):
         if tiles < least:
             raise InputError(f"--tiles must be at least {least} for photos of this size.")
-        return Tiling(side=tiles, overlap=_overlap(sides, tiles)), f"tiles of {tiles} pixels"
+        tiling = Tiling(side=tiles, overlap=_overlap(sides, tiles), usual_photo=usual, adapts=False)
+        return tiling, f"tiles of {tiles} pixels"
 
     # A smaller input is asked for to save time, which tiles would spend again.
     seen_at = max(input_size, _USUAL_INPUT)
     whole = _small_size(sides / photos) * seen_at
-    sides *= np.sqrt(usual / photos.min(axis=1, keepdims=True))  # See `Tiling.side_for`.
+    sides *= np.sqrt(min(usual) / photos.min(axis=1, keepdims=True))  # See `Tiling.side_for`.
     size = _small_size(sides)
     side = max(round(size * seen_at / _WELL_SEEN), seen_at // 2, least)
     if whole >= _TOO_SMALL or size * seen_at / side < _LEAST_GAIN * whole:

@@ -1,5 +1,6 @@
 """From a detector's candidates to its detections."""
 
+from functools import partial
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -11,6 +12,7 @@ from shelfsight.trainer_module.models.detector import Candidates
 MAX_DETECTIONS = MAX_BOXES_PER_IMAGE
 _MIN_SCORE = 0.01
 _MAX_CANDIDATES = (3000, 20_000)  # Between these, a quarter of the boxes.
+_LEAST_SIDE = 5e-4
 SAME_CLASS_IOU = 0.45
 # The thousands of boxes below this have little weight, and take longer than all else.
 _MIN_SCORE_TO_VOTE = 0.1
@@ -30,16 +32,35 @@ def suppress(
     candidates: Candidates, voting_iou: float | None, threshold: tf.Tensor | float = 1.0
 ) -> Detections:
     """A batch's detections. Of those that reach `threshold`, no two show the same object."""
-
-    def of_one(image: tuple[tf.Tensor, tf.Tensor]) -> Detections:
-        boxes, scores = tf.clip_by_value(image[0], 0.0, 1.0), image[1]
-        found = _within_classes(boxes, scores)
-        if voting_iou is not None:
-            found = found._replace(boxes=voted(found, boxes, scores, voting_iou))
-        return padded(demote_second_guesses(found, threshold))
-
+    of_one = partial(suppress_one, voting_iou=voting_iou, threshold=threshold)
     types = Detections(tf.float32, tf.float32, tf.int32)
-    return tf.map_fn(of_one, tuple(candidates), fn_output_signature=types)
+    return tf.map_fn(lambda image: of_one(*image), tuple(candidates), fn_output_signature=types)
+
+
+def suppress_one(
+    boxes: tf.Tensor, scores: tf.Tensor, voting_iou: float | None, threshold: tf.Tensor | float
+) -> Detections:
+    boxes = tf.clip_by_value(boxes, 0.0, 1.0)
+    found = _within_classes(boxes, scores)
+    if voting_iou is not None:
+        found = found._replace(boxes=voted(found, boxes, scores, voting_iou))
+    return padded(demote_second_guesses(found, threshold))
+
+
+def maxima(boxes: tf.Tensor, scores: tf.Tensor, overlap: float, least: float = 0.0) -> tf.Tensor:
+    """The indices that non-maximum suppression keeps.
+
+    Exported files run this too. LiteRT pads the indices, and keeps a box of no area without end.
+    """
+    starts, ends = boxes[:, :2], boxes[:, 2:]
+    indices, count = tf.raw_ops.NonMaxSuppressionV4(
+        boxes=tf.concat([starts, tf.maximum(ends, starts + _LEAST_SIDE)], axis=1),
+        scores=scores,
+        max_output_size=MAX_DETECTIONS,
+        iou_threshold=overlap,
+        score_threshold=least,
+    )
+    return indices[:count]
 
 
 def _within_classes(boxes: tf.Tensor, scores: tf.Tensor) -> Detections:
@@ -51,7 +72,7 @@ def _within_classes(boxes: tf.Tensor, scores: tf.Tensor) -> Detections:
     boxes = tf.gather(boxes, rows)
     # Moving each class to a region of its own lets one pass serve all.
     apart = boxes + 2 * tf.cast(classes, tf.float32)[:, None]
-    kept = tf.image.non_max_suppression(apart, scores, MAX_DETECTIONS, SAME_CLASS_IOU)
+    kept = maxima(apart, scores, SAME_CLASS_IOU)
     return Detections(*(tf.gather(x, kept) for x in (boxes, scores, classes + 1)))
 
 
@@ -76,7 +97,7 @@ def demote_second_guesses(found: Detections, threshold: tf.Tensor | float) -> De
     """Another name for an object that is already found stays in the list, since mAP counts the
     times that it is right. Its score falls below the threshold, whichever that is."""
     boxes, scores, labels = found
-    first = tf.image.non_max_suppression(boxes, scores, MAX_DETECTIONS, _SAME_OBJECT_IOU)
+    first = maxima(boxes, scores, _SAME_OBJECT_IOU)
     is_first = tf.scatter_nd(first[:, None], tf.ones_like(first), tf.shape(scores)) > 0
     # This keeps their order, and leaves low scores almost as they are.
     squeezed = scores / tf.sqrt(1 + tf.square(scores / _SECOND_GUESS_CEILING))
@@ -93,4 +114,4 @@ def padded(found: Detections) -> Detections:
 def _padded(rows: tf.Tensor) -> tf.Tensor:
     rows = rows[:MAX_DETECTIONS]
     padding = [(0, MAX_DETECTIONS - tf.shape(rows)[0]), *[(0, 0)] * (len(rows.shape) - 1)]
-    return tf.ensure_shape(tf.pad(rows, padding), (MAX_DETECTIONS, *rows.shape[1:]))
+    return tf.reshape(tf.pad(rows, padding), (MAX_DETECTIONS, *rows.shape[1:]))

@@ -48,6 +48,7 @@ def build_recognizer(
 
     export_with_recognizer(target.folder, gallery.detector, weights, namer)
     target.lite_encoder_file.write_bytes(lite)
+    namer.save(target.namer_file)
     target.catalog_file.write_bytes(gallery.catalog.to_bytes())
     for source, file in zip(base.detector_files(), target.detector_files(), strict=True):
         if source.exists():

@@ -14,8 +14,7 @@ from voc_support import encode, labelled, png_claiming, snapshot, tag, turned, w
 
 from shelfsight.cli import main
 from shelfsight.data.check import check_folder
-from shelfsight.data.check.report import GALLERY_IMAGES, choose_gallery, render_report
-from shelfsight.data.drawing import class_colour
+from shelfsight.data.check.report import GALLERY_IMAGES, Scale, choose_gallery, render_report
 from shelfsight.data.reading import read_dataset
 from shelfsight.support.errors import InputError
 
@@ -73,7 +72,7 @@ def test_files_past_the_limits_are_refused_in_little_memory(tmp_path):
 def test_the_page_shows_balance_sizes_and_problems(tmp_path):
     data = write(tmp_path / "data", GOOD | {"val/c.xml": xml(tag(box=(0, 0, 4, 3)))})
     write(data, ["train/lost.xml"])
-    check_folder(data, tmp_path / "new/page.html", input_size=320)
+    check_folder(data, tmp_path / "new/page.html", lambda _: Scale(320))
     page = lxml.html.parse(tmp_path / "new/page.html")
     # 64x40 of 160x96 is 128x133 at the input, and 4x3 is 8x10.
     assert rows(page, "classes") == [
@@ -88,11 +87,15 @@ def test_the_page_shows_balance_sizes_and_problems(tmp_path):
 
 def test_the_gallery_draws_boxes_on_the_upright_photo(tmp_path):
     write(tmp_path, {"a.xml": None, "a.jpg": turned("JPEG", 6)})
-    [uri] = lxml.html.fromstring(render_report(read_dataset(tmp_path), 320)).xpath("//img/@src")
+    page = lxml.html.fromstring(render_report(read_dataset(tmp_path), Scale(320)))
+    [uri], [style] = page.xpath("//img/@src"), page.xpath("//label/div/@style")
     shown = Image.open(io.BytesIO(base64.b64decode(uri.split(",")[1])))
-    assert shown.size == (440, 264)
-    assert shown.getpixel((130, 175)) == pytest.approx(class_colour("cup"), abs=30)
-    assert shown.getpixel((130, 160)) == pytest.approx((200, 30, 30), abs=10)
+    assert shown.size == (160, 96)
+    assert shown.getpixel((70, 55)) == pytest.approx((200, 30, 30), abs=10)
+    assert style.startswith("left:10.00%;top:25.00%;width:40.00%;height:41.67%")
+    assert (
+        "refuses this folder: it has an empty" in page.get_element_by_id("verdict").text_content()
+    )
 
 
 def test_the_gallery_has_rare_classes_and_changed_files(tmp_path):
@@ -106,21 +109,21 @@ def test_names_stay_text_on_the_page(tmp_path):
     stem = os.fsdecode(b'"><script>\xff')
     files = {f"{stem}.xml": xml(tag("&lt;script&gt;{{7*7}}")), f"{stem}.jpg": None}
     files |= {f"{stem}2.jpg": encode(Image.new("L", (1, 1)))}
-    html = render_report(read_dataset(write(tmp_path / "<script>", files)), 320).encode()
+    html = render_report(read_dataset(write(tmp_path / "<script>", files)), Scale(320)).encode()
     page = lxml.html.fromstring(html)
     assert page.xpath("//script") == []
     assert rows(page, "classes")[0][0] == "<script>{{7*7}}"
 
 
 def test_an_empty_folder_has_a_page(tmp_path):
-    page = lxml.html.fromstring(render_report(read_dataset(tmp_path), 320))
+    page = lxml.html.fromstring(render_report(read_dataset(tmp_path), Scale(320)))
     assert "no usable image" in rows(page, "problems")[0][1]
 
 
 def test_the_page_is_not_written_into_the_data(tmp_path):
     before = snapshot(write(tmp_path, GOOD))
     with pytest.raises(InputError, match="never written to"):
-        check_folder(tmp_path, tmp_path / "train/a.xml", 320)
+        check_folder(tmp_path, tmp_path / "train/a.xml", lambda _: Scale(320))
     assert snapshot(tmp_path) == before
 
 

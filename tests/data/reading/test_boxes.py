@@ -45,8 +45,10 @@ def test_a_size_and_boxes_that_disagree_on_the_turn_are_an_error(tmp_path):
     assert "only fit it upright" in read(tmp_path, labels, turned("JPEG", 6))[2]
 
 
-def test_an_upside_down_photo_is_doubted_among_photos_labelled_as_stored(tmp_path):
+def test_an_upside_down_photo_was_labelled_as_the_other_turned_ones_were(tmp_path):
     write(tmp_path, {"b.xml": labels_as_stored(6), "b.jpg": turned("JPEG", 6)})
+    assert read(tmp_path, labels_as_stored(3), turned("JPEG", 3))[0] == [BOX, BOX]
+    write(tmp_path, {"c.xml": xml(), "c.jpg": turned("JPEG", 8)})
     assert "look at its boxes" in read(tmp_path, xml(), turned("JPEG", 3))[1]
 
 
@@ -59,7 +61,7 @@ def test_boxes_of_a_scaled_copy_are_scaled(tmp_path, size, box):
     assert "scaled" in warning
 
 
-@pytest.mark.parametrize("size", [(300, 300), (96, 160), (160, 100), (1, 1), (1e300, 1)])
+@pytest.mark.parametrize("size", [(300, 300), (96, 160), (160, 100), (1e300, 1)])
 def test_the_size_of_another_picture_is_an_error(tmp_path, size):
     boxes, _, error = read(tmp_path, xml(size=size))
     assert boxes == []
@@ -87,3 +89,28 @@ def test_a_changed_box_is_warned_of(tmp_path, box, expected, cause):
 @pytest.mark.parametrize("box", [(0, 0, 160, 96), (0, 0, 1, 1), (0.5, 1.25, 7.5, 9.75)])
 def test_other_boxes_keep_their_numbers(tmp_path, box):
     assert read(tmp_path, xml(tag(box=box))) == ([box], "", "")
+
+
+def test_a_size_that_one_file_shows_to_be_stale_is_stale_in_the_others_too(tmp_path):
+    write(tmp_path, {"b.xml": xml(tag(box=(90, 9, 150, 90)), (80, 48)), "b.jpg": None})
+    boxes, warning, _ = read(tmp_path, xml(tag(box=(4, 4, 40, 40)), (80, 48)))
+    assert boxes == [(4, 4, 40, 40), (90, 9, 150, 90)]
+    assert "size that is ignored" in warning
+
+
+def test_one_pixel_past_the_edge_is_clipped_in_silence(tmp_path):
+    assert read(tmp_path, xml(tag(box=(-1, 0, 161, 97)))) == ([(0, 0, 160, 96)], "", "")
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "<robndbox><cx>48</cx><cy>44</cy><w>40</w><h>64</h><angle>1.5707963</angle></robndbox>",
+        "<polygon><pt><x>16</x><y>30</y></pt><pt><x>80</x><y>24</y></pt>"
+        "<pt><x>50</x><y>64</y></pt></polygon>",
+    ],
+)
+def test_other_shapes_become_boxes_and_deleted_ones_none(tmp_path, shape):
+    gone = tag(box=(1, 1, 9, 9), extra="<deleted>1</deleted>")
+    [box], _, _ = read(tmp_path, xml(f"<object><name>cup</name>{shape}</object>{gone}"))
+    assert box == pytest.approx(BOX, abs=1e-3)

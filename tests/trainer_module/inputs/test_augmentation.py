@@ -28,7 +28,10 @@ def scene():
 
 
 def samples(model, count, **switches):
-    options, policy = TrainingOptions(input_size=SIDE, **switches), DETECTORS[model].augmentation
+    options, policy = (
+        TrainingOptions(model="ssd_mobile", input_size=SIDE, **switches),
+        DETECTORS[model].augmentation,
+    )
     once = tf.function(
         lambda seed: augment(
             StatelessRandom(seed), [scene()] * 4, tf.constant(False), policy, options

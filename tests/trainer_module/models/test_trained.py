@@ -19,7 +19,7 @@ def test_classes_move_by_name_within_each_anchor():
 def test_fine_tuning_starts_from_what_was_learned(training, source):
     (source,) = training.glob(source)
     file, earlier = read_source(source)
-    options = TrainingOptions(fine_tune_from=source, input_size=64)
+    options = TrainingOptions(model="ssd_mobile", fine_tune_from=source, input_size=64)
     classes = ["watch", "new", "audio"]
     job = SimpleNamespace(options=options, classes=classes, weights_file=file, train_images=9)
     detector, note = starting_detector(job)
@@ -38,7 +38,7 @@ def test_fine_tuning_starts_from_a_version_of_0_1_which_had_fewer_layers(exporte
     _, now = read_source(exported_model)
     arrays = {k: a for k, a in now.arrays.items() if ".select" not in k and ".detail" not in k}
     TrainedWeights(now.model, now.classes, arrays).save(file := tmp_path / "weights.npz")
-    options = TrainingOptions(fine_tune_from=file, input_size=64)
+    options = TrainingOptions(model="ssd_mobile", fine_tune_from=file, input_size=64)
     job = SimpleNamespace(options=options, classes=now.classes, weights_file=file, train_images=9)
     detector, note = starting_detector(job)
     started = arrays_of(detector)

@@ -1,14 +1,15 @@
 """From a detector's candidates and the encoder's features to named boxes, in TensorFlow ops."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from shelfsight.trainer_module.models import suppression
 from shelfsight.trainer_module.models.recognizer.classifier import Classifier
-from shelfsight.trainer_module.models.suppression import MAX_DETECTIONS, Detections
+from shelfsight.trainer_module.models.suppression import Detections
 
 WORTH_NAMING = 0.2  # Less sure objects keep the detector's own guess, which saves a crop each.
 _LEAST_OBJECTNESS = 0.03
@@ -37,7 +38,7 @@ def find_objects(boxes: tf.Tensor, scores: tf.Tensor, voting_iou: float | None) 
     objectness = tf.minimum(totals**0.75, 1.0)
     # With one class it finds what it found without a recognizer. Two classes may overlap more.
     iou = suppression.SAME_CLASS_IOU if scores.shape[1] == 1 else _SAME_OBJECT_IOU
-    kept = tf.image.non_max_suppression(boxes, objectness, MAX_DETECTIONS, iou, _LEAST_OBJECTNESS)
+    kept = suppression.maxima(boxes, objectness, iou, _LEAST_OBJECTNESS)
     found = Detections(tf.gather(boxes, kept), tf.gather(objectness, kept), kept)
     if voting_iou is not None:
         found = found._replace(
@@ -54,6 +55,24 @@ class Namer:
     fallback: int  # The class of what matches nothing.
     trained: np.ndarray  # For each class that the detector names, whether it trained on a box.
     few_photos: bool
+
+    def save(self, file: Path) -> None:
+        arrays: dict[str, Any] = vars(self) | vars(self.classifier)
+        del arrays["classifier"]
+        with file.open("wb") as stream:
+            np.savez(stream, **arrays)
+
+    @classmethod
+    def load(cls, file: Path) -> "Namer":
+        with file.open("rb") as stream, np.load(stream) as stored:
+            return cls(
+                stored["classes"].tolist(),
+                Classifier(*(stored[field.name] for field in fields(Classifier))),
+                float(stored["unknown_below"]),
+                int(stored["fallback"]),
+                stored["trained"],
+                bool(stored["few_photos"]),
+            )
 
     def embeddings(self, features: tf.Tensor) -> tf.Tensor:
         centred = features - self.classifier.centre

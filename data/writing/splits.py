@@ -1,0 +1,3 @@
+"""What other tools call our splits."""
+
+NAMES = {"train": "train", "eval": "val"}
