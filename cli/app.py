@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from shelfsight import __version__
-from shelfsight.cli import data, history, kubeflow, recognition, serving, training
+from shelfsight.cli import data, history, kubeflow, labelling, recognition, serving, training
 from shelfsight.cli.arguments import option
 from shelfsight.support.environment import set_local_defaults
 from shelfsight.support.errors import ShelfsightError
@@ -19,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for group in (training, recognition, data, history, serving):
+for group in (training, recognition, data, labelling, history, serving):
     app.add_typer(group.app)
 app.add_typer(recognition.catalog, name="catalog")
 app.add_typer(kubeflow.app, name="kubeflow")

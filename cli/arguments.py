@@ -41,6 +41,7 @@ AnyWork = Annotated[Path, option("The work folder, or its URL in a bucket.", fil
 Name = Annotated[str | None, option("The model. Default: the only one there is.")]
 AsJson = Annotated[bool, option("Print one JSON value.", "--json")]
 SkipInvalid = Annotated[bool, option(str(OPTIONS["skip_invalid"].description), "--skip-invalid")]
+Report = Annotated[Path | None, option("Also write an HTML page.", dir_okay=False)]
 Config = Annotated[Path | None, option("A YAML file of options. Flags win over it.")]
 
 

@@ -10,6 +10,7 @@ from typer import Argument
 from shelfsight.cli.arguments import (
     AsJson,
     Data,
+    Report,
     SkipInvalid,
     given,
     option,
@@ -25,7 +26,7 @@ app = typer.Typer()
 @with_flags(("input_size", "tiles"))
 def check(
     data: Data,
-    report: Annotated[Path | None, option("Also write an HTML page.", dir_okay=False)] = None,
+    report: Report = None,
     as_json: AsJson = False,
     **flags: Any,
 ) -> None:

@@ -38,6 +38,21 @@ def lineage(
 
 
 @app.command()
+def compare(
+    a: Annotated[str, typer.Argument(help="A run's id, or a version's number.")],
+    b: str,
+    name: Name = None,
+    workdir: AnyWork = DEFAULT_WORKDIR,
+    as_json: AsJson = False,
+) -> None:
+    """Say what differs between two runs or versions."""
+    from shelfsight.cli.tables import print_differences
+    from shelfsight.pipeline.history.comparing import compare_runs
+
+    show(compare_runs(Workdir(place(workdir)), name, a, b), as_json, print_differences)
+
+
+@app.command()
 def rollback(
     to: Annotated[int | None, option("The version to serve. Default: the previous.")] = None,
     name: Name = None,

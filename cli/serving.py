@@ -2,7 +2,7 @@
 
 from enum import Enum
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument
@@ -115,11 +115,16 @@ def web(
     host: Host = LOOPBACK,
     port: Port = 8000,
     reports: Annotated[
-        Readers, option("Who may open the reports, which show photos.")
+        Readers, option("Who may open the reports, runs and products, which show photos.")
     ] = Readers.local,
     workdir: Work = DEFAULT_WORKDIR,
 ) -> None:
     """Start the web app, which the mini program uses too."""
     from shelfsight.serving.web import serve_web
 
-    serve_web(server, name, Workdir(workdir), host, port, reports.value)
+    def history() -> Any:
+        from shelfsight.pipeline.history.browsing import Browser  # A light install has none.
+
+        return Browser(Workdir(workdir))
+
+    serve_web(server, name, Workdir(workdir), host, port, reports.value, history)

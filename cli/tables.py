@@ -12,11 +12,16 @@ from shelfsight.support.terminal import err, out, printable
 
 if TYPE_CHECKING:
     from shelfsight.evaluation.gate.comparison import Comparison
+    from shelfsight.pipeline.audit import Audit
     from shelfsight.pipeline.catalog import Listing
     from shelfsight.pipeline.evaluate import FolderScores
+    from shelfsight.pipeline.history.comparing import Differences
     from shelfsight.pipeline.history.records import Lineage, Pruned, RunRecord
+    from shelfsight.pipeline.label import Labelling
     from shelfsight.pipeline.match import Match
     from shelfsight.storage.rollback import Rollback
+
+_SUSPECTS = 30
 
 
 def print_evaluation(result: "FolderScores") -> None:
@@ -38,8 +43,9 @@ def print_evaluation(result: "FolderScores") -> None:
         out.print(f"\n{scores_line(of_names)}")
     else:
         out.print(f"\nmap by object size: {scores_line(result.sizes)}")
-    for note in result.notes:
-        err.print(f"Note: {printable(note)}")
+    if result.report:
+        out.print(f"Report: {printable(result.report)}")
+    _print_notes(result.notes)
 
 
 def print_runs(runs: "list[RunRecord]") -> None:
@@ -98,6 +104,78 @@ def _recognizer(lineage: "Lineage") -> list[str]:
         lines += _weights(recognizer.weights) if recognizer.weights != lineage.weights else []
         lines.append(f"catalogue: {listed(list(recognizer.catalog), most=20) or 'empty'}")
     return lines
+
+
+def print_differences(result: "Differences") -> None:
+    def scores(name: str, one: float | None, other: float | None) -> tuple[str, ...]:
+        change = "" if one is None or other is None else f"{other - one:+.3f}"
+        return name, *("-" if value is None else f"{value:.3f}" for value in (one, other)), change
+
+    a, b, gap = result.a, result.b, ("",) * 4
+    options = [
+        (n, *("-" if v is None else str(v) for v in pair), "") for n, pair in result.options.items()
+    ]
+    print_table(
+        [
+            ("Run", a.run_id, b.run_id, ""),
+            ("Version", str(a.version or "-"), str(b.version or "-"), ""),
+            *(scores(n, a.metrics.get(n), b.metrics.get(n)) for n in a.metrics | b.metrics),
+            gap,
+            ("AP50 by class", "", "", ""),
+            *(scores(f"  {name}", *pair) for name, pair in result.classes.items()),
+            gap,
+            ("Options that differ" if options else "The options are the same.", "", "", ""),
+            *((f"  {name}", *rest) for name, *rest in options),
+        ]
+    )
+    out.print()
+    changes = (
+        {kind: files for kind, files in vars(result.photos).items() if files}
+        if result.photos
+        else {}
+    )
+    for kind, files in changes.items():
+        out.print(printable(f"{counted(len(files), 'photo')} {kind}: {listed(files)}"))
+    if not changes:
+        out.print("The photos are the same." if result.photos else "A list of photos was pruned.")
+    if not result.same_photos:
+        err.print("Note: they were scored on different photos. See `evaluate --version`.")
+
+
+def print_labelling(result: "Labelling") -> None:
+    photos, boxes = (
+        counted(len(result.images), "photo"),
+        counted(sum(i.boxes for i in result.images), "box"),
+    )
+    out.print(printable(f"Wrote {photos} with {boxes} of the model's to {result.folder}"))
+    out.print("Correct them in your labelling tool, and give `run` that folder after the old ones.")
+    _print_notes(result.notes)
+
+
+def print_audit(result: "Audit") -> None:
+    rows = [("Score", "Kind", "File", "Box", "Name", "Suggested")]
+    for one in result.suspects[:_SUSPECTS]:
+        box, suggested = (
+            x if isinstance(x, str) else ",".join(f"{c:.0f}" for c in x)
+            for x in (one.box, one.suggested)
+        )
+        rows.append((f"{one.score:.2f}", one.kind, one.file, box, one.name or "-", suggested))
+    if result.suspects:
+        print_table(rows)
+    more = (
+        " --report shows them, and --json lists all."
+        if result.suspects and not result.report
+        else ""
+    )
+    out.print(f"{counted(len(result.suspects), 'suspect')}.{more}")
+    if result.report:
+        out.print(f"Report: {printable(result.report)}")
+    _print_notes(result.notes)
+
+
+def _print_notes(notes: list[str]) -> None:
+    for note in notes:
+        err.print(f"Note: {printable(note)}")
 
 
 def print_catalog(listing: "Listing") -> None:

@@ -11,6 +11,7 @@ from shelfsight.cli.arguments import (
     Config,
     Data,
     Name,
+    Report,
     SkipInvalid,
     Work,
     given,
@@ -93,6 +94,7 @@ def evaluate(
     version: Annotated[int | None, option("Default: the served version.")] = None,
     workdir: Work = DEFAULT_WORKDIR,
     skip_invalid: SkipInvalid = False,
+    report: Report = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a pushed model on a labelled folder."""
@@ -100,5 +102,5 @@ def evaluate(
     from shelfsight.pipeline.evaluate import evaluate_folder
 
     chosen = split.value if split else None
-    result = evaluate_folder(data, Workdir(workdir), name, version, chosen, skip_invalid)
+    result = evaluate_folder(data, Workdir(workdir), name, version, chosen, skip_invalid, report)
     show(result, as_json, print_evaluation)

@@ -22,6 +22,10 @@ class LabelledObject:
     difficult: bool = False
     truncated: bool = False
 
+    @property
+    def area(self) -> float:
+        return (self.box[2] - self.box[0]) * (self.box[3] - self.box[1])
+
 
 @dataclass(frozen=True, slots=True)
 class Detection:

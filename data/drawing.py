@@ -4,7 +4,7 @@ import base64
 import colorsys
 import io
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import median
 
 from PIL import Image, ImageDraw
@@ -54,6 +54,25 @@ def draw_boxes(image: Image.Image, items: Sequence[Detection | LabelledObject]) 
             is_dark = 0.3 * colour[0] + 0.59 * colour[1] + 0.11 * colour[2] < 125
             drawn.paste("white" if is_dark else "black", place[:2], mask)
     return drawn
+
+
+def cut_out(
+    photo: Image.Image, box: Box, side: int, margin: float = 0.05
+) -> tuple[Image.Image, Callable[[Box], Box]]:
+    """A box's part of the photo, `side` pixels long, and what moves a box of the photo into it."""
+    room = margin * max(box[2] - box[0], box[3] - box[1])
+    left, top = max(box[0] - room, 0), max(box[1] - room, 0)
+    right, bottom = min(box[2] + room, photo.width), min(box[3] + room, photo.height)
+    scale = side / max(right - left, bottom - top)
+
+    def moved(other: Box) -> Box:
+        x0, y0, x1, y1 = (
+            (c - start) * scale for c, start in zip(other, (left, top) * 2, strict=True)
+        )
+        return x0, y0, x1, y1
+
+    size = max(round((right - left) * scale), 1), max(round((bottom - top) * scale), 1)
+    return photo.resize(size, box=(left, top, right, bottom)), moved
 
 
 def placed(box: Box, width: int, height: int) -> str:

@@ -13,6 +13,14 @@ def require_outside(output: Path, data: Path | Sequence[Path]) -> None:
         raise InputError(f"{output} lies in the data folder, which is never written to.")
 
 
+def write_page(file: Path, page: str) -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(page, encoding="utf-8")
+    except (NotADirectoryError, FileExistsError, PermissionError) as error:
+        raise InputError(f"{file} can't be written: {error.strerror}.") from error
+
+
 def require_new(folder: Path) -> None:
     """For labels, which a person may have corrected since they were written."""
     if folder.is_dir() and (held := [f.name for f in folder.iterdir() if f.name != ".DS_Store"]):

@@ -41,9 +41,14 @@ def judge(
     baseline: tuple[Scoreboard, Served] | None,
     left_out: LeftOut,
     options: GateOptions,
+    threshold: float | None = None,
 ) -> Findings:
+    """Unless a `threshold` is given, the best one is chosen."""
     images, classes = board.images, board.classes()
-    scores, threshold = scores_of(classes), best_threshold(images)
+    scores, threshold = (
+        scores_of(classes),
+        best_threshold(images) if threshold is None else threshold,
+    )
     shown, true_names = images, None
     if new.is_classifier:  # It gives one answer for each photo, however unsure.
         scores.metrics = naming.accuracy_metrics(images) | scores.metrics

@@ -4,23 +4,26 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from rich.progress import track
-
-from shelfsight.data.annotation import LabelledImage
+from shelfsight.data.annotation import Dataset, LabelledImage
 from shelfsight.data.images import to_model_input
+from shelfsight.data.outputs import require_outside, write_page
 from shelfsight.data.reading import Sources, read_dataset, require_readable
+from shelfsight.evaluation.findings import LeftOut, judge
+from shelfsight.evaluation.gate.options import GateOptions
+from shelfsight.evaluation.report.page import LossHistory, Thumbnail, render_page
+from shelfsight.evaluation.report.summary import summarize
 from shelfsight.evaluation.scoring import Scoreboard
 from shelfsight.evaluation.scoring.boxes import GroundTruth, RankedDetections
 from shelfsight.evaluation.scoring.naming import accuracy_metrics
 from shelfsight.evaluation.scoring.scores import Scores, scores_of
-from shelfsight.evaluation.versions import known_classes
+from shelfsight.evaluation.versions import known_classes, learnt_by, summary_of
 from shelfsight.storage.recognizer import RecognizerFacts
 from shelfsight.storage.version import ModelVersion
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError
 from shelfsight.support.logs import command_log
 from shelfsight.support.phrases import counted, listed
-from shelfsight.support.terminal import err
+from shelfsight.support.progress import with_progress
 
 UNSEEN = "unseen"  # All of a folder that the model did not train on.
 
@@ -32,6 +35,7 @@ class FolderScores(Scores):
     split: str
     images: int
     notes: list[str]
+    report: str | None = None
 
 
 def evaluate_folder(
@@ -41,7 +45,10 @@ def evaluate_folder(
     version: int | None,
     split: str | None,
     skip_invalid: bool,
+    report: Path | None = None,
 ) -> FolderScores:
+    if report:
+        require_outside(report, data)
     workdir.check_format()
     name = workdir.choose_name(name)
     version, model = choose_version(workdir, name, version)
@@ -65,7 +72,10 @@ def evaluate_folder(
     notes = list(_notes(model, scores, len(chosen), len(chosen) - len(unseen), len(images)))
     if skipped := dataset.skipped_files:
         notes.append(f"Skipped for errors: {listed(skipped)}.".encode(errors="replace").decode())
+    if report:
+        write_page(report, _page(f"{name}, version {version}", model, dataset, board, notes))
     return FolderScores(
+        report=str(report) if report else None,
         **dict(scores),
         name=name,
         version=version,
@@ -101,12 +111,24 @@ def score_photos(folder: Path, root: Path, images: Sequence[LabelledImage]) -> S
     board = Scoreboard()
     with ThreadPoolExecutor(CORES) as pool:
         answers = zip(images, pool.map(detect, images), strict=True)
-        hidden = not err.is_terminal
-        for image, found in track(
-            answers, "Scoring", len(images), console=err, transient=True, disable=hidden
-        ):
+        for image, found in with_progress(answers, "Scoring", len(images)):
             board.add_arrays(GroundTruth.of(image.objects), found, image.file)
     return board
+
+
+def _page(
+    title: str, model: ModelVersion, dataset: Dataset, board: Scoreboard, notes: list[str]
+) -> str:
+    """At the version's own threshold, since that is what its users get."""
+    options, own = GateOptions(min_map=0), summary_of(model)
+    findings = judge(
+        board, learnt_by(model), None, LeftOut(), options, own.score_threshold if own else None
+    )
+    summary = summarize(findings, options, (), None).model_copy(update={"notes": notes})
+    photos = {
+        i.file: Thumbnail.of((dataset.root / i.file).read_bytes()) for i in findings.worst_images
+    }
+    return render_page(title, findings, summary, dataset, LossHistory(), photos, gated=False)
 
 
 def _notes(

@@ -10,11 +10,11 @@ from shelfsight.data.images import ImageError, to_model_input
 from shelfsight.data.limits import MAX_IMAGE_BYTES
 from shelfsight.data.problems import Unreadable
 from shelfsight.pipeline.catalog import served_model
+from shelfsight.pipeline.encoder import load_encoder
 from shelfsight.storage.recognizer import RecognizerFacts
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError
 from shelfsight.support.logs import command_log
-from shelfsight.trainer_module.recognizing.config import RecognizerConfig
 
 BARE_THRESHOLD = 0.8  # Of the encoder's own features, as fitted on training photos of 81 products.
 
@@ -53,11 +53,8 @@ def _read(file: Path) -> bytes:
 
 
 def _bare_features(contents: list[bytes], encoder_weights: Path | None) -> list[np.ndarray]:
-    file = RecognizerConfig.of(encoder_weights, "").weights()
-    from shelfsight.serving.runtime.lite_encoder import LiteEncoder
-    from shelfsight.trainer_module.export.lite_encoder import convert_encoder
+    encode, _ = load_encoder(encoder_weights, merge_tokens=False)
     from shelfsight.trainer_module.export.with_recognizer import crops_of
-    from shelfsight.trainer_module.models.recognizer import pack_shots, siglip
+    from shelfsight.trainer_module.models.recognizer import pack_shots
 
-    encoder = LiteEncoder(convert_encoder(siglip.read_quantized(file), merge_tokens=False))
-    return [encoder.features(crops_of(one, pack_shots.WHOLE[None])[0]) for one in contents]
+    return [encode(crops_of(one, pack_shots.WHOLE[None])[0]) for one in contents]

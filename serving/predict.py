@@ -8,8 +8,6 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from rich.progress import track
-
 from shelfsight.data.images import IMAGE_SUFFIXES, ImageError
 from shelfsight.serving.connecting import connect
 from shelfsight.serving.drawn_copies import choose_destinations, is_drawn_copy, write_drawn_copy
@@ -18,7 +16,8 @@ from shelfsight.serving.prediction import Prediction, describe_counts
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError
 from shelfsight.support.logs import command_log
-from shelfsight.support.terminal import err, out, printable
+from shelfsight.support.progress import with_progress
+from shelfsight.support.terminal import out, printable
 
 Result = dict[str, Any]
 Ask = Callable[[list[Any], float | None], list[Prediction]]
@@ -54,9 +53,7 @@ def predict_files(
         return result
 
     with ask as detect, ThreadPoolExecutor(PHOTOS_AT_ONCE) as pool:
-        answers = pool.map(predict, photos)
-        if err.is_terminal:
-            answers = iter(track(answers, "Detecting", len(photos), console=err, transient=True))
+        answers = with_progress(pool.map(predict, photos), "Detecting", len(photos))
         try:
             outcomes = list(answers)
         finally:

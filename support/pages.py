@@ -9,6 +9,8 @@ from shelfsight.support.phrases import counted
 from shelfsight.support.terminal import printable
 from shelfsight.support.web_fonts import font_face_rules
 
+_CROWD = 8  # Boxes on a photo. With no script, nothing else keeps their labels apart.
+
 
 def render(package: str, template: str, filters: dict[str, Callable], **values: Any) -> str:
     """`template` lies in the folder `templates` of `package`."""
@@ -23,5 +25,6 @@ def render(package: str, template: str, filters: dict[str, Callable], **values: 
     environment.filters.update(
         filters, counted=counted, score="{:.3f}".format, percent="{:.0%}".format
     )
+    environment.globals["crowd"] = _CROWD
     page = environment.get_template(template).render(values)
     return page.replace("<style>", f"<style>{font_face_rules(page)}", 1)

@@ -37,6 +37,7 @@ _OPTIMIZER_DEFAULTS: dict[str, dict[str, Any]] = {
     "ftrl": {"weight_decay": 0, "learning_rate": 0.01, "schedule": "fixed", "warmup_steps": 0},
 }
 _IMAGES_SEEN_PER_ROOT = 500
+_LEAST_ON_TILES = 1000  # Steps. Even a few crowded photos hold many products.
 _SHARE_TO_FIND, _LEAST_TO_FIND = 0.6, 600
 
 
@@ -126,7 +127,7 @@ class TrainingOptions(BaseModel):
         if only_finds:
             steps = max(round(_SHARE_TO_FIND * steps / 10) * 10, min(steps, _LEAST_TO_FIND))
         least = DETECTORS[self.model].least_steps if self.model != AUTO else 0
-        return self.steps or max(steps, least)
+        return self.steps or max(steps, least, _LEAST_ON_TILES * isinstance(self.tiles, int))
 
     def schedule_problem(self, steps: int) -> str | None:
         """What keeps the schedule from running its course in so many steps."""

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shelfsight.data.annotation import SPLITS, Box, Dataset, LabelledImage, Problem, Split
-from shelfsight.data.outputs import require_outside
+from shelfsight.data.outputs import require_outside, write_page
 from shelfsight.data.reading import Sources, read_dataset
 from shelfsight.data.reading.requirements import obstacles
-from shelfsight.support.errors import InputError
 
 if TYPE_CHECKING:
     from shelfsight.data.check.report import Scale
@@ -65,12 +64,7 @@ def check_folder(
     if report:
         from shelfsight.data.check.report import render_report  # It imports this module.
 
-        page = render_report(dataset, scale_of(dataset))
-        try:
-            report.parent.mkdir(parents=True, exist_ok=True)
-            report.write_text(page, encoding="utf-8")
-        except (NotADirectoryError, FileExistsError, PermissionError) as error:
-            raise InputError(f"{report} can't be written: {error.strerror}.") from error
+        write_page(report, render_report(dataset, scale_of(dataset)))
     return FolderCheck(
         format=dataset.format,
         classes=dataset.classes,

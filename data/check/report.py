@@ -51,7 +51,6 @@ def render_report(dataset: Dataset, scale: Scale) -> str:
         __package__,
         "report.html",
         {"placed": placed, "colour": class_colour, "warnings": lambda image: warned[_stem(image)]},
-        crowd=CROWD,
         obstacles=list(obstacles(dataset.images, dataset.split_by_hash)),
         name=dataset.root.resolve().name,
         dataset=dataset,

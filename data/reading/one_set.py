@@ -9,8 +9,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from rich.progress import track
-
 from shelfsight.data.annotation import Dataset, LabelledImage, LabelledObject, Split
 from shelfsight.data.files import File
 from shelfsight.data.formats import CLASS_FOLDERS, find_entries
@@ -25,7 +23,7 @@ from shelfsight.data.reading.frames import Frame, find_frame, stale_sizes, witho
 from shelfsight.data.reading.photos import ImageFacts, read_photo
 from shelfsight.data.splits.assignment import assign_splits, split_by_hash, with_every_class_trained
 from shelfsight.data.splits.lists import read_split_lists
-from shelfsight.support.terminal import err
+from shelfsight.support.progress import with_progress
 
 _MOST_THREADS = 4  # Each may hold a decoded photo.
 
@@ -53,8 +51,8 @@ def read_one_set(folder: Folder, show_progress: bool) -> Dataset:
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
         found = threads.map(partial(_read, folder.root, problems), map(by_image.get, splits))
-        if show_progress and err.is_terminal:
-            found = iter(track(found, "Reading", len(splits), console=err, transient=True))
+        if show_progress:
+            found = iter(with_progress(found, "Reading", len(splits)))
         try:
             groups = sorted(filter(None, found), key=lambda group: str(group[0].entry.image))
         finally:

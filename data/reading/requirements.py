@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from shelfsight.data.annotation import TRUSTED_EVAL_IMAGES, Dataset, LabelledImage
+from shelfsight.data.names import UNKNOWN
+from shelfsight.data.reading.class_names import probable_typos
 from shelfsight.support.errors import InputError
 from shelfsight.support.terminal import printable
 
@@ -54,7 +56,12 @@ def doubts(images: Sequence[LabelledImage]) -> Iterator[str]:
     boxes = [(image.split, item) for image in images for item in image.objects]
     trained = {item.name for split, item in boxes if split == "train"}
     scored = {item.name for split, item in boxes if split == "eval" and not item.difficult}
-    for name in sorted({item.name for _, item in boxes}):
+    counts = Counter(item.name for _, item in boxes)
+    for name, meant in probable_typos(counts).items():
+        yield f"has a class whose name is nearly another's ({name} and {meant})"
+    if UNKNOWN in counts:
+        yield f"has boxes called {UNKNOWN}, which a model may have left for a person to name"
+    for name in sorted(counts):
         if name not in trained:
             yield f"has a class with no training box, which can't be learned ({name})"
         if name not in scored:

@@ -9,10 +9,10 @@ from pathlib import Path
 from shelfsight.data.annotation import LabelledImage
 from shelfsight.data.files import File, folded
 from shelfsight.data.images import to_model_input
-from shelfsight.data.writing import coco, voc, yolo
+from shelfsight.data.writing import coco, label_studio, voc, yolo
 
 # Each gives a photo's folder for its split, and the label files for photos that lie there.
-WRITERS = {"voc": voc, "coco": coco, "yolo": yolo}
+WRITERS = {"voc": voc, "coco": coco, "yolo": yolo, "label-studio": label_studio}
 _THREADS = 4
 
 

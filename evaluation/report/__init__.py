@@ -1,3 +1,3 @@
 """The summary and the page that explain a verdict."""
 
-PAGE, SUMMARY = "report.html", "summary.json"
+PAGE, SUMMARY, PICTURES = "report.html", "summary.json", "classes.json"

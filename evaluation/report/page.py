@@ -6,12 +6,13 @@ import numpy as np
 from pydantic import BaseModel
 
 from shelfsight.data.annotation import Dataset
-from shelfsight.data.drawing import CROWD, placed
+from shelfsight.data.drawing import data_uri, placed
+from shelfsight.data.images import open_preview
 from shelfsight.evaluation.findings import Findings
 from shelfsight.evaluation.report.summary import Summary
 from shelfsight.support.pages import render
 
-LOSS_POINTS = 120
+LOSS_POINTS, THUMBNAIL_SIDE = 120, 1000
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,11 @@ class Thumbnail:
     uri: str
     width: int  # Of the original, which is the scale of its boxes.
     height: int
+
+    @classmethod
+    def of(cls, content: bytes) -> "Thumbnail":
+        small = open_preview(content, THUMBNAIL_SIDE)
+        return cls(data_uri(small.image), small.width, small.height)
 
 
 class LossHistory(BaseModel):
@@ -41,13 +47,14 @@ def render_page(
     dataset: Dataset,
     history: LossHistory,
     photos: dict[str, Thumbnail],
+    gated: bool = True,
 ) -> str:
     return render(
         __package__,
         "report.html",
         {"curve_points": curve_points, "placed": placed},
-        crowd=CROWD,
         name=name,
+        gated=gated,
         dataset=dataset,
         summary=summary,
         findings=findings,

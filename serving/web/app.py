@@ -5,23 +5,24 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from flask import Flask, Request, Response, abort, render_template, request, send_file, url_for
+from flask import Flask, Request, Response, abort, render_template, request, url_for
 from werkzeug.exceptions import HTTPException
 
-from shelfsight.data.drawing import data_uri
+from shelfsight.data.drawing import CROWD, data_uri
 from shelfsight.data.images import ImageError, ImageTooLarge, open_preview, pixel_count
 from shelfsight.serving.admission import Admission, Overloaded
-from shelfsight.serving.client import Client, ServerBusy, ServerDown, ServerTimeout
+from shelfsight.serving.client import Client, ServerBusy, ServerDown, ServerTimeout, UnknownModel
 from shelfsight.serving.http_server import IS_WANTED
 from shelfsight.serving.image_source import decoding_turn
 from shelfsight.serving.limits import MAX_UPLOAD_BYTES, MEGABYTE
 from shelfsight.serving.turns import CallerLeft, IsWanted, Turns
 from shelfsight.serving.web.audience import Audience
+from shelfsight.serving.web.pages import CLOSED, History, history_pages, send_report
 from shelfsight.storage.version import ModelVersion
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import ShelfsightError
 
-PREVIEW_SIDE = 1280
+PREVIEW_SIDE = 1280  # Twice that for a shelf, which people zoom into.
 ASKING_AT_ONCE = 8  # Each holds a converted copy, which may be far larger than the upload.
 TOO_LARGE = f"The file is larger than {MAX_UPLOAD_BYTES // MEGABYTE} MB."
 HTTP_STATUS = {  # The first that matches counts.
@@ -36,10 +37,6 @@ HTTP_STATUS = {  # The first that matches counts.
 }
 
 PAGE_POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'"
-REPORT_POLICY = (
-    "sandbox allow-scripts; default-src 'none'; img-src data:; font-src data:; "
-    "style-src 'unsafe-inline'; script-src 'unsafe-inline'"
-)
 
 
 class InMemoryRequest(Request):
@@ -49,7 +46,13 @@ class InMemoryRequest(Request):
         return io.BytesIO()
 
 
-def create_app(client: Callable[[], Client], workdir: Workdir, audience: Audience) -> Flask:
+def create_app(
+    client: Callable[[], Client],
+    workdir: Workdir,
+    audience: Audience,
+    history: Callable[[], History] | None = None,
+    forget_client: Callable[[], None] = lambda: None,
+) -> Flask:
     app, admission, turns = Flask(__name__), Admission(), Turns(ASKING_AT_ONCE)
     app.request_class = InMemoryRequest
     app.config["MAX_CONTENT_LENGTH"] = MAX_UPLOAD_BYTES + MEGABYTE  # With the form around it.
@@ -71,10 +74,15 @@ def create_app(client: Callable[[], Client], workdir: Workdir, audience: Audienc
                 return answer_about(file_name, content, is_wanted)
 
     def answer_about(file_name: str, content: bytes, is_wanted: IsWanted) -> dict[str, Any]:
-        [prediction] = client().detect([content], _threshold(), is_wanted=is_wanted)
+        try:
+            [prediction] = client().detect([content], _threshold(), is_wanted=is_wanted)
+        except UnknownModel:  # The server may have been started again, with another model.
+            forget_client()
+            [prediction] = client().detect([content], _threshold(), is_wanted=is_wanted)
         answer = prediction.to_json(file_name)
         if request.values.get("preview") == "1":
-            answer["preview"] = _preview(content, is_wanted)
+            shown = sum(d.score >= prediction.score_threshold for d in prediction.detections)
+            answer["preview"] = _preview(content, PREVIEW_SIDE * (1 + (shown > CROWD)), is_wanted)
             version = prediction.version
             has_report = audience.includes(request) and report_path(version).is_file()
             answer["report"] = url_for("report", version=version) if has_report else None
@@ -83,13 +91,14 @@ def create_app(client: Callable[[], Client], workdir: Workdir, audience: Audienc
     @app.get("/report/<int:version>")
     def report(version: int) -> Response:
         if not audience.includes(request):
-            abort(403, "Reports show photos, so they are closed to you. See `web --reports`.")
+            abort(403, CLOSED)
         if version >= 2**63 or not report_path(version).is_file():
             abort(404, "The work folder has no report for this version.")
-        response = send_file(report_path(version))
-        response.headers["Content-Security-Policy"] = REPORT_POLICY
-        return response
+        return send_report(report_path(version))
 
+    if history:
+        app.register_blueprint(history_pages(history, workdir, audience))
+    app.context_processor(lambda: {"may_browse": history and audience.includes(request)})
     app.after_request(_add_safety_headers)
     for kind in HTTP_STATUS:
         app.register_error_handler(kind, _expected_error)
@@ -124,10 +133,10 @@ def _threshold() -> float | None:
     return threshold
 
 
-def _preview(content: bytes, is_wanted: IsWanted) -> str:
+def _preview(content: bytes, side: int, is_wanted: IsWanted) -> str:
     """The photo as the model saw it. Browsers differ on orientation, and can't show HEIC."""
     with decoding_turn(content, is_wanted):
-        return data_uri(open_preview(content, PREVIEW_SIDE).image)
+        return data_uri(open_preview(content, side).image)
 
 
 def _add_safety_headers(response: Response) -> Response:
@@ -136,10 +145,17 @@ def _add_safety_headers(response: Response) -> Response:
     return response
 
 
-def _expected_error(error: Exception) -> tuple[dict[str, str], int]:
+def _expected_error(error: Exception) -> tuple[Any, int]:
     status = next(code for kind, code in HTTP_STATUS.items() if isinstance(error, kind))
-    return {"error": f"{error}." if isinstance(error, ImageError) else str(error)}, status
+    return _refusal(f"{error}." if isinstance(error, ImageError) else str(error), status)
 
 
-def _http_error(error: HTTPException) -> tuple[dict[str, Any], int]:
-    return {"error": TOO_LARGE if error.code == 413 else error.description}, error.code or 500
+def _http_error(error: HTTPException) -> tuple[Any, int]:
+    return _refusal(TOO_LARGE if error.code == 413 else str(error.description), error.code or 500)
+
+
+def _refusal(message: str, status: int) -> tuple[Any, int]:
+    """A page for a browser that has followed a link, and JSON for any program."""
+    if "text/html" in request.headers.get("Accept", "") and not request.path.startswith("/api/"):
+        return render_template("error.html", message=message), status
+    return {"error": message}, status

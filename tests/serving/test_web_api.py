@@ -163,3 +163,11 @@ def test_an_unknown_model_a_taken_port_and_sigterm(tiny_server):
         assert upload.getresponse().status == 400
         assert web.process.wait(DEADLINE) == 0
         assert len(web.output().splitlines()) == 1
+
+
+def test_the_page_follows_a_server_whose_model_has_another_name_now(tiny_model, tmp_path):
+    push(tiny_model, tmp_path, "old", 1)
+    with serving(tmp_path) as server, running("web", "--server", server.grpc, "--port", 0) as web:
+        assert detect(web, photo()).json()["model"] == "old"
+        (tmp_path / "models/old").rename(tmp_path / "models/new")
+        wait_until(lambda: detect(web, photo()).json().get("model") == "new")

@@ -1,27 +1,23 @@
 """The page in headless Chromium, against the real web app and model server."""
 
-import shutil
+import itertools
+import json
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from browser_support import PHONE, chromium, needs_chromium
+from PIL import Image
+from playwright.sync_api import expect
 from serving_support import DEADLINE, MARKUP, RED_BOX, photo
 
 from shelfsight.serving.limits import MAX_UPLOAD_BYTES
 
-pytestmark = [
-    pytest.mark.xdist_group("tiny_server"),
-    pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed"),
-]
-expect.set_options(timeout=DEADLINE * 1000)
-
-PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
+pytestmark = [pytest.mark.xdist_group("tiny_server"), needs_chromium]
 
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-gpu", "--disable-quic"]
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+    with chromium() as started:
+        yield started
 
 
 @pytest.fixture
@@ -34,7 +30,9 @@ def visit(browser, web):
         page.set_default_timeout(DEADLINE * 1000)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda note: "Policy" in note.text and faults.append(note.text))
-        page.on("request", lambda r: r.url.startswith((url, "data:")) or faults.append(r.url))
+        page.on(
+            "request", lambda r: r.url.startswith((url, "data:", "blob:")) or faults.append(r.url)
+        )
         page.goto(url)
         return page
 
@@ -59,8 +57,9 @@ def drawn_box(page):
 def test_by_keyboard_alone(visit):
     page = visit()
     with page.expect_file_chooser() as chooser:
-        page.keyboard.press("Tab")
-        expect(page.get_by_role("button", name="Choose a photo")).to_be_focused()
+        for _ in range(4):  # Past the three links.
+            page.keyboard.press("Tab")
+        expect(page.get_by_role("button", name="Choose photos")).to_be_focused()
         page.keyboard.press("Enter")
     chooser.value.set_files(file(photo()))
     expect(page.locator("#total")).to_have_text("3 objects")
@@ -75,7 +74,7 @@ def test_by_keyboard_alone(visit):
     page.keyboard.press("End")
     expect(page.locator("#total")).to_have_text("Nothing found")
 
-    for _ in range(3):
+    for _ in range(7):
         page.keyboard.press("Tab")
     with page.expect_popup() as report:
         page.keyboard.press("Enter")
@@ -137,3 +136,96 @@ def test_a_model_server_that_is_down(visit, web_without_models):
     page = visit(web_without_models.url)
     page.set_input_files("#file", file(photo()))
     expect(page.locator("#error")).to_contain_text("No model server answers")
+    expect(page.locator("#error code")).to_have_text("shelfsight serve")
+
+
+def test_several_photos_have_a_total_and_downloads_at_the_chosen_threshold(visit):
+    page = visit()
+    page.set_input_files(
+        "#file",
+        [file(photo(), "=a.png"), file(b"text", "bad.png"), file(photo(size=(320, 80)), "b.png")],
+    )
+    expect(page.locator("#total")).to_have_text("6 objects in 2 photos")
+    expect(page.locator("#error")).to_contain_text("bad.png: The file is not an image")
+    page.locator("#threshold").fill("0.7")
+    expect(page.locator("#counts b")).to_have_text(["2", "2"])
+    page.locator("#photos button").last.click()
+    expect(page.locator("#file-name")).to_have_text("b.png")
+
+    def saved(button):
+        with page.expect_download() as download:
+            page.get_by_role("button", name=button, exact=True).click()
+        return download.value.path()
+
+    lines = saved("CSV").read_text("utf-8-sig").splitlines()
+    assert lines[:2] == ["file,name,count", '"\'=a.png","red",1'] and len(lines) == 5
+    assert [len(answer["detections"]) for answer in json.loads(saved("JSON").read_bytes())] == [
+        2,
+        2,
+    ]
+    drawn = Image.open(saved("Picture"))
+    assert drawn.size == (320, 80) and drawn.getpixel((240, 79)) != (255, 255, 255)
+
+
+def test_a_kept_threshold_says_what_it_hides_and_colours_stay(visit):
+    page = visit()
+    page.set_input_files("#file", file(photo()))
+    colours = "[...document.querySelectorAll('#counts li')].map(row => row.style.cssText)"
+    expect(page.locator(".box")).to_have_count(3)
+    before = page.evaluate(colours)
+    page.locator("#threshold").fill("0.95")
+    page.set_input_files("#file", file(photo(), "next.png"))
+    expect(page.locator("#file-name")).to_have_text("next.png")
+    expect(page.locator("#changed")).to_contain_text("hides 3 objects")
+    page.get_by_role("button", name="Back to the model's 0.50").click()
+    assert page.evaluate(colours) == before and len(set(before)) == 3
+    assert page.evaluate(
+        "import('/static/boxes.js').then(m => [0.7996, 0.57].map(m.scoreText))"
+    ) == ["0.79", "0.57"]
+
+
+def test_labels_stay_whole_and_apart_on_a_phone_and_zoom_enlarges(visit):
+    page = visit(**PHONE)
+    page.set_input_files("#file", file(photo()))
+    page.locator("#threshold").fill("0")
+    expect(page.locator(".box")).to_have_count(4)
+    frame = page.locator("#frame").bounding_box()
+    labels = [label.bounding_box() for label in page.locator(".box span:visible").all()]
+    assert len(labels) == 4
+    for axis, side in (("x", "width"), ("y", "height")):
+        assert all(
+            frame[axis] - 1 <= one[axis] <= frame[axis] + frame[side] - one[side] + 1
+            for one in labels
+        )
+    for a, b in itertools.combinations(labels, 2):
+        gaps = (
+            max(a[k] - b[k] - b[s], b[k] - a[k] - a[s])
+            for k, s in (("x", "width"), ("y", "height"))
+        )
+        assert max(gaps) > -1
+    page.get_by_label("Zoom in").tap()
+    assert page.locator("#frame").bounding_box()["width"] == pytest.approx(
+        2 * frame["width"], abs=2
+    )
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_hung_request_is_cancelled_and_tried_again_in_landscape(visit):
+    page = visit(**PHONE | {"viewport": {"width": 740, "height": 320}})
+    page.route("**/api/detect", lambda route: None, times=1)
+    page.set_input_files("#file", file(photo()))
+    page.get_by_role("button", name="Cancel").tap()
+    expect(page.locator("#error")).to_be_in_viewport(ratio=1)
+    page.get_by_role("button", name="Try again").tap()
+    expect(page.locator("#total")).to_have_text("3 objects")
+
+
+def test_nudging_the_picture_is_no_drop_and_a_missing_report_is_a_page(visit, web):
+    page = visit()
+    page.set_input_files("#file", file(photo()))
+    page.locator("#frame").drag_to(page.locator("#total"), source_position={"x": 300, "y": 9})
+    expect(page.locator("#error")).to_be_empty()
+    page.goto(f"{web.url}/report/9")
+    expect(page.get_by_role("alert")).to_have_text(
+        "The work folder has no report for this version."
+    )

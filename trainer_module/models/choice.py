@@ -19,7 +19,7 @@ _USUAL_INPUT, _TOO_SMALL, _WELL_SEEN = 320, 45, 64
 _LEAST_GAIN = 1.25  # In size, for which tiles are worth their time.
 _OVERLAPS = (0.25, 0.5)
 _FEW_VIEWS, _FEW_TILES = 120, 4
-# A few large products of one shape are easy to find, and there ssd_mobile's boxes are tighter.
+# Products of one shape at one distance are easy to find, and there ssd_mobile's boxes are tighter.
 _VARIED = 0.35
 
 
@@ -37,12 +37,12 @@ def choose_detector(dataset: Dataset, options: TrainingOptions) -> DetectorChoic
     are_few = area < _FEW_VIEWS and area <= _FEW_TILES * photos
     if options.model != AUTO:
         model, why = options.model, ""
-    elif not (are_few and (tiling or _variety(dataset) >= _VARIED)):
+    elif not (are_few and _variety(dataset) >= _VARIED):
         model, why = FAST, ""
     else:
         model = FOR_FEW_PHOTOS
         why = (
-            f" It learns more from {counted(photos, 'photo')}, but answers about ten"
+            f" It learns more from {counted(photos, 'varied photo')}, but answers about ten"
             f" times as slowly as --model {FAST}."
         )
     return DetectorChoice(model, tiling, f"{model}, on {scale}.{why}")

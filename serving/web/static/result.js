@@ -1,28 +1,23 @@
-// Shows an answer of the API. Class and file names reach the page only as text.
-const byId = (id) => document.getElementById(id);
-const CROWD = 30;
-let answer, threshold, colours;
+// Shows the answers of the API: one photo at a time, and the counts of all.
+import { colourOf, scoreText, showBoxes } from "./boxes.js";
+import { countsOf, saveCsv, saveJson, savePicture } from "./downloads.js";
+import { byId, element } from "./elements.js";
 
-export function showResult(newAnswer) {
-  // A threshold that the user chose holds for the next photo too.
-  if (!answer || threshold === answer.score_threshold) threshold = newAnswer.score_threshold;
-  answer = newAnswer;
-  const names = [...new Set(answer.detections.map(({ name }) => name))].sort();
-  // Steps of the golden angle keep hues apart for any number of classes.
-  colours = new Map(names.map((name, index) => [name, `hsl(${45 + index * 137.5} 90% 68%)`]));
+const ZOOMS = [1, 2, 3, 5, 8];
+let answers = [];
+let current = 0;
+let chosenThreshold = null; // The user's holds for later photos too. Otherwise each answer has its own.
+let zoom = 0;
 
-  byId("photo").src = answer.preview;
-  byId("photo").alt = `${answer.file}, with a box around each object that was found`;
-  byId("frame").style.setProperty("--aspect", answer.width / answer.height);
-  byId("version").textContent = `Answered by ${answer.model}, version ${answer.version}.`;
-  byId("report").hidden = !answer.report;
-  byId("report").href = answer.report ?? "";
-  byId("threshold").value = threshold;
+export function addResult(answer) {
+  answers.push(answer);
   setVisible(true);
-  render();
+  if (answers.length === 1) select(0);
+  else render();
 }
 
-export function hideResult() {
+export function clearResults() {
+  answers = [];
   setVisible(false);
 }
 
@@ -31,51 +26,82 @@ function setVisible(visible) {
   document.body.classList.toggle("has-result", visible);
 }
 
-function render() {
-  const shown = answer.detections.filter(({ score }) => score >= threshold);
-  const counts = new Map();
-  for (const { name } of shown) counts.set(name, (counts.get(name) ?? 0) + 1);
-  const mostFirst = [...counts].sort((a, b) => b[1] - a[1]);
+const above = (answer, threshold) => answer.detections.filter(({ score }) => score >= threshold);
+const filtered = () =>
+  answers.map((answer) => ({ ...answer, detections: above(answer, chosenThreshold ?? answer.score_threshold) }));
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
-  byId("total").textContent =
-    shown.length ? `${shown.length} ${shown.length === 1 ? "object" : "objects"}` : "Nothing found";
-  byId("threshold-value").textContent = threshold.toFixed(2);
-  byId("counts").replaceChildren(...mostFirst.map(([name, count]) => row(name, count)));
-  byId("detections").replaceChildren(...shown.map(({ name, score }) => row(name, score.toFixed(2))));
-  byId("boxes").classList.toggle("crowded", shown.length > CROWD);
-  byId("boxes").replaceChildren(...shown.map(outline).reverse()); // The best one lies on top.
+function select(index) {
+  const answer = answers[(current = index)];
+  byId("photo").src = answer.preview;
+  byId("photo").alt = `${answer.file}, with a box around each object that was found`;
+  byId("file-name").textContent = answer.file;
+  byId("frame").style.setProperty("--aspect", answer.width / answer.height);
+  byId("version").textContent = `Answered by ${answer.model}, version ${answer.version}.`;
+  byId("report").hidden = !answer.report;
+  byId("report").href = answer.report ?? "";
+  setZoom(0);
+  render();
 }
 
-function element(tag, ...children) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
+function render() {
+  const shown = filtered();
+  const all = shown.flatMap(({ detections }) => detections);
+  const own = answers[current].score_threshold;
+  const where = answers[1] ? ` in ${counted(answers.length, "photo")}` : "";
+  byId("total").textContent = (all.length ? counted(all.length, "object") : "Nothing found") + where;
+  byId("threshold").value = chosenThreshold ?? own;
+  byId("threshold-value").textContent = (chosenThreshold ?? own).toFixed(2);
+
+  const hidden = answers.flatMap((answer) => above(answer, answer.score_threshold)).length - all.length;
+  byId("changed").hidden = chosenThreshold === null;
+  byId("hidden-count").textContent = hidden > 0 ? `Your threshold hides ${counted(hidden, "object")}.` : "";
+  byId("reset").textContent = `Back to the model's ${own.toFixed(2)}`;
+
+  const { detections } = shown[current];
+  byId("counts").replaceChildren(...countsOf(all).map(([name, count]) => row(name, count)));
+  byId("detections").replaceChildren(...detections.map(({ name, score }) => row(name, scoreText(score))));
+  byId("photos").replaceChildren(...(answers[1] ? shown.map(tab) : []));
+  showBoxes(detections, answers[current]);
 }
 
 function row(name, value) {
   const item = element("li", element("span", name), element("b", value));
-  item.style.setProperty("--colour", colours.get(name));
+  item.style.setProperty("--colour", colourOf(name));
   return item;
 }
 
-function outline({ name, score, box: [xmin, ymin, xmax, ymax] }) {
-  const box = element("div", element("span", `${name} ${score.toFixed(2)}`));
-  const { width, height } = answer;
-  box.className = "box";
-  box.classList.toggle("at-top", ymin < 0.08 * height);
-  box.classList.toggle("at-right", xmin + xmax > 1.4 * width);
-  box.style.setProperty("--colour", colours.get(name));
-  box.style.left = `${(100 * xmin) / width}%`;
-  box.style.top = `${(100 * ymin) / height}%`;
-  box.style.width = `${(100 * (xmax - xmin)) / width}%`;
-  box.style.height = `${(100 * (ymax - ymin)) / height}%`;
-  return box;
+function tab({ file, detections }, index) {
+  const button = element("button", element("span", file), element("b", detections.length));
+  Object.assign(button, { className: "plain", title: file, ariaPressed: String(index === current) });
+  button.addEventListener("click", () => {
+    select(index);
+    byId("photos").children[index].focus();
+  });
+  return button;
 }
 
-byId("threshold").addEventListener("input", ({ target }) => {
-  threshold = target.valueAsNumber;
+// The middle of the view stays where it is.
+function setZoom(step) {
+  const view = byId("view");
+  const x = (view.scrollLeft + view.clientWidth / 2) / view.scrollWidth;
+  const y = (view.scrollTop + view.clientHeight / 2) / view.scrollHeight;
+  zoom = Math.max(0, Math.min(step, ZOOMS.length - 1));
+  byId("frame").style.setProperty("--zoom", ZOOMS[zoom]);
+  view.scrollTo(x * view.scrollWidth - view.clientWidth / 2, y * view.scrollHeight - view.clientHeight / 2);
+}
+
+function setThreshold(threshold) {
+  chosenThreshold = threshold;
   render();
-});
-byId("labels").addEventListener("change", ({ target }) => {
-  byId("boxes").classList.toggle("no-labels", !target.checked);
-});
+}
+
+const onClick = (id, action) => byId(id).addEventListener("click", action);
+byId("threshold").addEventListener("input", ({ target }) => setThreshold(target.valueAsNumber));
+onClick("reset", () => setThreshold(null));
+onClick("zoom-in", () => setZoom(zoom + 1));
+onClick("zoom-out", () => setZoom(zoom - 1));
+onClick("save-csv", () => saveCsv(filtered()));
+onClick("save-json", () => saveJson(filtered()));
+onClick("save-picture", () => savePicture(filtered()[current], byId("photo"), byId("labels").checked));
+onClick("labels", ({ target }) => byId("boxes").classList.toggle("no-labels", !target.checked));

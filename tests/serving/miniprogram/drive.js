@@ -43,7 +43,7 @@ async function play(page, { tap, file, address, slide }) {
     sources,
     boxes: all(".box").map(({ style }) => [style.left, style.top, style.width, style.height]),
     photos: all(".photo").length,
-    ...Object.fromEntries(["name", "score", "total", "source", "error"].map((n) => [n, texts(`.${n}`)])),
+    ...Object.fromEntries(["name", "count", "total", "source", "error"].map((n) => [n, texts(`.${n}`)])),
   };
 }
 

@@ -46,13 +46,14 @@ def test_a_photo_gets_boxes_and_a_list(screens, step, source):
     screen = screens[step]
     assert (screen["sources"], screen["photos"], screen["error"]) == ([source], 1, [])
     assert screen["name"] == ["red", MARKUP, "手表"]
-    assert screen["score"] == ["0.90", "0.70", "0.55"]
+    assert screen["count"] == ["1", "1", "1"]
     assert [float(side.rstrip("%")) for side in screen["boxes"][0]] == [25, 20, 50, 40]
     assert screen["source"] == ["Answered by tiny, version 7."]
 
 
 def test_the_slider_filters_and_backing_out_changes_nothing(screens):
     assert (screens["slid"]["total"], len(screens["slid"]["boxes"])) == (["4 objects"], 4)
+    assert screens["slid"]["count"] == ["2", "1", "1"]
     assert {**screens["cancelled"], "sources": None} == screens["slid"]
 
 

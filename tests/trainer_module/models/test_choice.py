@@ -24,7 +24,8 @@ def choice(images, **options):
         (photos(300, (640, 480), 100, 300), "ssd_mobile", None),
         (photos(60, (640, 480), 100, 300), "ssd_dino", None),
         (photos(60, (640, 480), 150, 160), "ssd_mobile", None),
-        (photos(25, (1080, 1920), 180), "ssd_dino", 900),
+        (photos(25, (1080, 1920), 180), "ssd_mobile", 900),
+        (photos(25, (1080, 1920), 100, 180, 400), "ssd_dino", 900),
         (photos(40, (4000, 3000), 120), "ssd_mobile", 600),
         (photos(5, (4000, 3000), 50, 120, 400), "ssd_mobile", 500),
         (photos(300, (160, 160), 10), "ssd_mobile", None),  # It is enlarged as it is.

@@ -128,7 +128,7 @@ def _objects(objects: Objects, namer: Namer) -> Tensors:
 
 def _of_tiles(stages: Stages, tiles: Tiles) -> Tensors:
     """As `candidates_of_tiles`, in a loop whose shapes are all fixed, as LiteRT needs them."""
-    count, like = len(tiles.windows), stages[PLACE].structured_outputs
+    count, like = len(tiles.windows), stages[PLACE].structured_outputs  # type: ignore[attr-defined]
 
     def add(index: tf.Tensor, found: Tensors) -> tuple[tf.Tensor, Tensors]:
         pixels, windows, least = (tf.gather(x, index[None]) for x in tiles)

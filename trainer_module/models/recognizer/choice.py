@@ -51,7 +51,7 @@ def training_crops(dataset: Dataset) -> list[tuple[LabelledImage, LabelledObject
     ranked = defaultdict(list)
     for image in dataset.only("train").images:
         taken: Counter[str] = Counter()
-        for item in sorted(image.objects, key=lambda item: (item.difficult, -_area(item))):
+        for item in sorted(image.objects, key=lambda item: (item.difficult, -item.area)):
             taken[item.name] += 1
             rank = (item.difficult, taken[item.name], image.sha256)
             ranked[item.name].append((rank, image, item))
@@ -66,7 +66,3 @@ def training_crops(dataset: Dataset) -> list[tuple[LabelledImage, LabelledObject
 def _photos_by_class(dataset: Dataset) -> Counter[str]:
     images = dataset.only("train").images
     return Counter(name for image in images for name in {item.name for item in image.objects})
-
-
-def _area(item: LabelledObject) -> float:
-    return (item.box[2] - item.box[0]) * (item.box[3] - item.box[1])
