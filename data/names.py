@@ -6,7 +6,7 @@ import unicodedata
 UNKNOWN = "unknown"
 """What a recognizer calls a product that matches none that it knows."""
 
-_INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"
+_INVISIBLE = "\0\u200b\u200e\u200f\u2060\ufeff"
 _FOR_ANY_PRODUCT = {"product", "item", "object", "sku", "good", "article", "facing", "商品", "产品"}
 
 

@@ -50,13 +50,15 @@ def _upstream_nodes() -> dict[str, list[str]]:
         from shelfsight.pipeline.dag import training_pipeline
         from shelfsight.pipeline.plan import RunPlan
         from shelfsight.pipeline.recognition import Recognition
+        from shelfsight.trainer_module.config import TrainerConfig
         from shelfsight.trainer_module.recognizing.config import RecognizerConfig
 
         config, recognition = (
             load_config(Path(), Path(), None, {}),
             Recognition("", RecognizerConfig()),
         )
-        plan = RunPlan(config, Dataset(Path(), (), ()), recognition)
+        training = TrainerConfig(options=config.training.model_dump(mode="json"), tiling=None)
+        plan = RunPlan(config, Dataset(Path(), (), ()), recognition, training)
         nodes = training_pipeline(plan).components
     return {node.id: sorted(before.id for before in node.upstream_nodes) for node in nodes}
 

@@ -110,9 +110,10 @@ def _already_labelled(paths: list[Path]) -> set[Path]:
 
 
 def _distinct(ranked: list[LabelledImage], count: int) -> list[LabelledImage]:
-    """The first `count` that do not nearly repeat an earlier one, as the photos of a burst do."""
+    """The first `count`. One that nearly repeats an earlier one, as in a burst, goes to the end."""
     kept: list[LabelledImage] = []
     for image in ranked:
         if len(kept) < count and TrainingPhotos.of(kept).unseen([image]):
             kept.append(image)
-    return kept
+    files = {image.file for image in kept}
+    return [*kept, *(image for image in ranked if image.file not in files)][:count]

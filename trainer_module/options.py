@@ -37,7 +37,7 @@ _OPTIMIZER_DEFAULTS: dict[str, dict[str, Any]] = {
     "ftrl": {"weight_decay": 0, "learning_rate": 0.01, "schedule": "fixed", "warmup_steps": 0},
 }
 _IMAGES_SEEN_PER_ROOT = 500
-_LEAST_ON_TILES = 1000  # Steps. Even a few crowded photos hold many products.
+_LEAST_ON_TILES = 1400  # Steps. Even a few crowded photos hold many products.
 _SHARE_TO_FIND, _LEAST_TO_FIND = 0.6, 600
 
 

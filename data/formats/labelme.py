@@ -10,7 +10,7 @@ from shelfsight.data.formats.folder import Folder
 from shelfsight.data.formats.pairing import pair
 from shelfsight.data.formats.values import box_around, class_name, left_out, number, stated_size
 
-_OUTLINES = ("rectangle", "polygon", "mask", "rotation", "oriented_rectangle")
+_WITHOUT_AREA = ("point", "points", "line", "linestrip")
 
 
 def find_entries(folder: Folder) -> list[Entry]:
@@ -24,13 +24,13 @@ def find_entries(folder: Folder) -> list[Entry]:
 def _labels(document: dict[str, Any]) -> Labels:
     labels = Labels(stated_size(document.get("imageWidth"), document.get("imageHeight")), [])
     for index, shape in enumerate(document["shapes"], 1):
-        where, kind = f"shape {index}", shape.get("shape_type") or "polygon"
+        where, kind = f"shape {index}", (shape.get("shape_type") or "polygon").strip().lower()
         name = class_name(shape.get("label"), where)
         points = [(number(x, where), number(y, where)) for x, y in shape["points"]]
         if kind == "circle":
             (x, y), radius = points[0], math.dist(*points)
             points = [(x - radius, y - radius), (x + radius, y + radius)]
-        elif kind not in _OUTLINES:
+        elif kind in _WITHOUT_AREA:
             labels.warnings.append(left_out(kind, name))
             continue
         box = box_around((value for point in points for value in point), where)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -83,8 +84,10 @@ def _rows(folder: Folder, file: File, needed: set[str]) -> Iterator[tuple[str, d
     """Nothing, unless a header near the top has the `needed` columns."""
     start = b""
     with suppress(OSError), (folder.root / file).open("rb") as stream:
-        start = stream.read(8192).lower().replace(b"\0", b"")
-    if not all(column.encode() in start for column in needed):
+        start = stream.read(8192).replace(b"\0", b"")
+    if missing := [column for column in needed if column not in _key(start.decode("latin-1"))]:
+        if not missing[1:]:
+            folder.problems.warn(file, f"is ignored: it lacks a column ({missing[0]})")
         return
     text = read_text(folder.root / file, MAX_LABELS_BYTES)
     for delimiter in ",;\t|":
@@ -92,7 +95,7 @@ def _rows(folder: Folder, file: File, needed: set[str]) -> Iterator[tuple[str, d
             io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True
         )
         try:
-            tops = ([cell.strip().lower() for cell in line] for line in islice(lines, _TITLE_LINES))
+            tops = ([*map(_key, line)] for line in islice(lines, _TITLE_LINES))
             if not (header := next((top for top in tops if needed <= set(top)), None)):
                 continue
             if any(header.count(column) > 1 for column in needed):
@@ -101,11 +104,15 @@ def _rows(folder: Folder, file: File, needed: set[str]) -> Iterator[tuple[str, d
                 cells, where = [cell.strip() for cell in line], f"line {lines.line_num}"
                 if any(cells[len(header) :]):
                     raise Unreadable(f"has a row with more cells than its header ({where})")
-                if any(cells) and [cell.lower() for cell in cells] != header:
+                if any(cells) and [*map(_key, cells)] != header:
                     yield where, dict(zip(header, cells + [""] * len(header), strict=False))
         except csv.Error as error:
             raise Unreadable(f"is no valid CSV ({error}, line {lines.line_num})") from error
         return
+
+
+def _key(title: str) -> str:
+    return re.sub(r"[\s_-]", "", title.lower())
 
 
 def _class_names(folder: Folder) -> dict[str, str]:

@@ -44,7 +44,8 @@ def is_name_list(file: File) -> bool:
 def read_yaml(root: Path, file: File) -> Settings | None:
     """All values stay text: YAML's own typing would call the class `no` false."""
     try:
-        document = yaml.load(read_text(root / file, MAX_TEXT_BYTES), yaml.BaseLoader)
+        text = read_text(root / file, MAX_TEXT_BYTES).replace("\xa0", " ")  # From a web page.
+        document = yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         cause = f"{getattr(error, 'problem', '')}{f', line {mark.line + 1}' if mark else ''}"

@@ -18,7 +18,7 @@ from shelfsight.storage.paths import place
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError
 from shelfsight.trainer_module.config import inherited_options
-from shelfsight.trainer_module.options import TrainingOptions
+from shelfsight.trainer_module.options import AUTO, TrainingOptions
 
 AnyPath = str | PathLike[str]
 
@@ -53,6 +53,8 @@ def load_config(
             base = config_file.parent if config_file and field not in flags else Path()
             options[field] = _locate(field, str(options[field]), base, store, name, label(field))
     if "fine_tune_from" in options:
+        if options.get("model") == AUTO:  # As Kubeflow's form says.
+            del options["model"]
         options = inherited_options(options["fine_tune_from"]) | options
 
     def group(kind: type[BaseModel]) -> dict[str, Any]:

@@ -240,7 +240,7 @@ def test_lineage_needs_nothing_but_ml_metadata(original, workdir):
         (["prune"], 0, "Freed"),
         (["rollback"], 0, "shop now serves version 1"),
         (["promote", "nonesuch"], 2, "has no run nonesuch"),
-        (["run", "nowhere"], 2, "^Error: nowhere is not a folder.\n$"),
+        (["run", "nowhere"], 2, "^Error: nowhere does not exist.\n$"),
         (["run", "."], 2, "^Error: .* holds no usable image.*\n$"),
         (["run", "{shop}", "--weights", "{shop}/test/0.png"], 2, "^Error: --weights: .*\n$"),
     ],

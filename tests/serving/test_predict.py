@@ -8,7 +8,12 @@ from command_support import shelfsight
 from PIL import Image
 from serving_support import FOUND, dead_address, photo
 
-from shelfsight.serving.predict import UnreadableImages, predict_files, print_predictions
+from shelfsight.serving.predict import (
+    UnreadableImages,
+    asking_server,
+    predict_files,
+    print_predictions,
+)
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError
 
@@ -24,9 +29,8 @@ def in_another_folder(tmp_path, monkeypatch):
 def predict(tiny_server):
     def call(*paths, draw=None):
         paths = [Path(path) for path in paths]
-        return predict_files(
-            paths, tiny_server.grpc, None, Workdir(Path()), None, draw and Path(draw)
-        )
+        ask = asking_server(tiny_server.grpc, None, Workdir(Path()))
+        return predict_files(paths, ask, None, draw and Path(draw))
 
     return call
 

@@ -182,7 +182,7 @@ def test_requests_past_the_limits_are_refused(tiny_server):
     cases = [
         (predict_request("tiny", [bytes(MAX_REQUEST_BYTES)]), "RESOURCE_EXHAUSTED"),
         (predict_request("tiny", [PHOTO] * 257), "256 images at most"),
-        (huge_shape, "shape \\[N\\] with N values"),
+        (huge_shape, "shape \\[N\\] with N JPEG or PNG files"),
     ]
     with grpc.insecure_channel(tiny_server.grpc) as channel:
         for request, message in cases:
@@ -195,8 +195,8 @@ def test_requests_past_the_limits_are_refused(tiny_server):
 
 def test_a_bad_image_shows_no_stack_and_no_log_noise(tiny_server):
     url = f"{tiny_server.url}/v1/models/tiny:predict"
-    message = requests.post(url, json={"instances": ["x"]}).json()["error"]
-    assert "image file format" in message and "\n" not in message and "{{" not in message
+    message = requests.post(url, json={"instances": [{"b64": "iVBORw0KGgpJRU5E"}]}).json()["error"]
+    assert "The image was refused" in message and "\n" not in message and "{{" not in message
     assert [line.split()[0] for line in tiny_server.output().splitlines()] == [
         "tiny:",
         "Listening:",

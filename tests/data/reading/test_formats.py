@@ -82,7 +82,7 @@ EXPORTS = [
     ),
     ("cvat", {"all.xml": cvat(f'<polygon label="{NAME}" points="16,24;80,30;40,64"/>')}),
     ("labelme", {"images/a.json": labelme("rectangle", [[80, 64], [16, 24]])}),
-    ("labelme", {"images/a.json": labelme("polygon", [[16, 24], [80, 30], [40, 64]])}),
+    ("labelme", {"images/a.json": labelme("Polygon ", [[16, 24], [80, 30], [40, 64]])}),
     ("label-studio", {"p.json": task({"value": PERCENT | {"rectanglelabels": [NAME]}})}),
     (
         "label-studio",
@@ -119,7 +119,7 @@ EXPORTS = [
     (
         "tensorflow-csv",
         {
-            "x.csv": f"Shop\n\nfilename;width;height;Class;xmin;ymin;xmax;ymax\n"
+            "x.csv": f"Shop\n\nfilename;width;height;Class;x_min;Y Min;xmax;ymax\n"
             f"a.jpg;160;96;{NAME};16,0;24;80;64\n;;"
         },
     ),
