@@ -129,7 +129,7 @@ def test_the_same_zip_with_a_new_warning_trains_nothing(story):
     story.photo.save(story.folder / "export/unlabelled.jpg")
     shutil.make_archive(story.folder / "shop", "zip", story.folder / "export")
     again = shelfsight.run(story.data, story.work, **story.options)
-    assert again.components["Trainer"].cached and again.verdict == "already_served"
+    assert again.components["Trainer"].cached and again.verdict == "already served"
     assert "unlabelled.jpg" in (story.folder / again.report).read_text()
 
 

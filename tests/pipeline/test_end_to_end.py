@@ -240,7 +240,8 @@ def test_kill_9_in_the_push_shows_no_half_version(killed_in_the_push, finished):
 
 
 def test_the_user_sees_a_line_for_each_component_and_the_result_and_no_noise(finished, story):
-    warning, _, summary, choice, *steps = filter(None, finished.stderr.splitlines())
+    warning, _, summary, detector, choice, *steps = filter(None, finished.stderr.splitlines())
+    assert detector.startswith("The detector is ssd_")
     assert summary.startswith("shop: 24 train and 6 eval images")
     assert choice.startswith("The recognizer is on, since 8 classes with about")
     assert warning.startswith("Warning: the folder has an eval split too small")
