@@ -6,7 +6,7 @@ from shelfsight.trainer_module.models.boxes import centres, iou
 from shelfsight.trainer_module.models.detector import LabelledBoxes
 
 IGNORED = -1  # The label of an anchor that is neither an object nor the background.
-_CHOSEN_PER_BOX = 10
+PER_BOX = 10
 
 
 def match_ssd(truth: LabelledBoxes, anchors: tf.Tensor, threshold: float = 0.5) -> LabelledBoxes:
@@ -16,9 +16,13 @@ def match_ssd(truth: LabelledBoxes, anchors: tf.Tensor, threshold: float = 0.5) 
 
 
 def match_task_aligned(
-    truth: LabelledBoxes, predicted: tf.Tensor, confidence: tf.Tensor, anchors: tf.Tensor
+    truth: LabelledBoxes,
+    predicted: tf.Tensor,
+    confidence: tf.Tensor,
+    anchors: tf.Tensor,
+    per_box: int = PER_BOX,
 ) -> LabelledBoxes:
-    """Feng et al. 2021: of the anchors whose centre a box holds, the ten whose predicted boxes
+    """Feng et al. 2021: of the anchors whose centre a box holds, the few whose predicted boxes
     are now the closest to it and the most confident."""
     y, x = tf.unstack(centres(anchors), axis=1)
     top, left, bottom, right = tf.split(truth.boxes, 4, axis=1)
@@ -31,7 +35,7 @@ def match_task_aligned(
     eligible = inside | (fit >= tf.reduce_max(fit, axis=1, keepdims=True))
     overlap = tf.where(eligible, iou(truth.boxes[:, None], predicted) * nearness + 1e-6, 0.0)
     alignment = overlap * confidence ** (1 / 8)
-    least = tf.math.top_k(alignment, _CHOSEN_PER_BOX).values[:, -1:]
+    least = tf.math.top_k(alignment, min(per_box, anchors.shape[0])).values[:, -1:]
     return _assign(truth, overlap, eligible & (alignment >= least))
 
 

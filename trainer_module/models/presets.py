@@ -95,7 +95,7 @@ DETECTORS = {
         f"{_MODELS}.detectors.ssd_dino:SsdDino",
         DINOV2,
         least_steps=900,
-        uses_of_an_image=14,
+        uses_of_an_image=10,
         scored_photos=6,
     ),
     "faster_rcnn": Preset(f"{_MODELS}.detectors.faster_rcnn:FasterRcnn", MOBILENET),

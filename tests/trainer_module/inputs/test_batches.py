@@ -101,14 +101,14 @@ def test_a_pool_freezes_each_image_once_and_resumes_where_it_was(tmp_path, monke
         options=TrainingOptions(model="ssd_dino", input_size=64, batch_size=4, **PLAIN),
         train_files=files(tmp_path, [record(grey(n), BOX, [1], ["a"]) for n in range(12)]),
         train_images=12,
-        steps=42,
+        steps=30,
     )
 
     def numbers(done):
         batches = pooled_batches(lambda x: x[:, 9, 9, 0], job, done, tf.distribute.InputContext())
-        return np.rint([frozen for frozen, _ in islice(batches, 42 - done)])
+        return np.rint([frozen for frozen, _ in islice(batches, 30 - done)])
 
     whole = numbers(0)
-    assert np.unique(whole, return_counts=True)[1].tolist() == [14] * 12
-    assert len(np.unique(whole[:28])) == 8
-    assert all(np.array_equal(numbers(done), whole[done:]) for done in (5, 30))
+    assert np.unique(whole, return_counts=True)[1].tolist() == [10] * 12
+    assert len(np.unique(whole[:20])) == 8
+    assert all(np.array_equal(numbers(done), whole[done:]) for done in (5, 22))

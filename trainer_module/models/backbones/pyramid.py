@@ -16,8 +16,7 @@ from shelfsight.trainer_module.models.layers.convolution import Convolution
 STRIDES = (8, 16, 32)
 WIDTHS = (48, 96, 128)
 WIDE_CHANNELS = MobileNet.CHANNELS[-1]
-COLOUR_CHANNELS = 4 * 4 * 3
-_DETAIL_CHANNELS = 2 * 2 * MobileNet.CHANNELS[0] + COLOUR_CHANNELS
+_DETAIL_CHANNELS = 2 * 2 * MobileNet.CHANNELS[0] + 4 * 4 * 3
 
 
 class Features(NamedTuple):
@@ -28,17 +27,12 @@ class Features(NamedTuple):
 class PyramidLevel(keras.layers.Layer):
     """One map: a backbone's features with those from the level above, and two residual blocks."""
 
-    def __init__(
-        self,
-        index: int,
-        channels: Sequence[int] = MobileNet.CHANNELS[1:],
-        detail_channels: int = _DETAIL_CHANNELS,
-    ) -> None:
+    def __init__(self, index: int, channels: int | None = None) -> None:
         super().__init__()
         name, width = f"stride{STRIDES[index]}", WIDTHS[index]
-        self.lateral = Convolution(f"{name}.lateral", (1, channels[index], width))
+        self.lateral = Convolution(f"{name}.lateral", (1, channels or MobileNet.CHANNELS[index + 1], width))
         if index == 0:
-            self.detail = Convolution(f"{name}.detail", (1, detail_channels, width), 0.7)
+            self.detail = Convolution(f"{name}.detail", (1, _DETAIL_CHANNELS, width), 0.7)
         if index + 1 < len(WIDTHS):
             self.from_above = Convolution(f"{name}.above", (1, WIDTHS[index + 1], width), 0.5)
         self.selectors = [
@@ -51,7 +45,7 @@ class PyramidLevel(keras.layers.Layer):
         self.mixers = [Convolution(f"{name}.mix{n}", (1, width, width), 0.5) for n in (1, 2)]
         self.built = True
 
-    def call(self, features: tf.Tensor, above: tf.Tensor | None, detail: tf.Tensor) -> tf.Tensor:
+    def call(self, features: tf.Tensor, above: tf.Tensor | None, detail: tf.Tensor | None) -> tf.Tensor:
         x = self.lateral(features)
         if hasattr(self, "detail"):
             x += self.detail(detail)
@@ -74,12 +68,12 @@ class MobilePyramid(keras.layers.Layer):
     def call(self, images: tf.Tensor, training: bool = False) -> Features:
         fine, *maps = self.mobilenet(images)
         features = [normalized(x) for x in maps]
-        detail = tf.concat([normalized(_in_blocks(fine, 2)), colours(images)], axis=-1)
+        detail = tf.concat([normalized(_in_blocks(fine, 2)), _colours(images)], axis=-1)
         return Features(top_down(self.levels, features, detail), features[-1])
 
 
 def top_down(
-    levels: Sequence[PyramidLevel], features: list[tf.Tensor], detail: tf.Tensor
+    levels: Sequence[PyramidLevel], features: list[tf.Tensor], detail: tf.Tensor | None = None
 ) -> list[tf.Tensor]:
     x, maps = None, []
     for level, own in reversed(list(zip(levels, features, strict=True))):
@@ -105,7 +99,7 @@ def resized(x: tf.Tensor, like: tf.Tensor, method: str) -> tf.Tensor:
     return tf.cast(tf.image.resize(x, like.shape[1:3], method), x.dtype)
 
 
-def colours(images: tf.Tensor) -> tf.Tensor:
+def _colours(images: tf.Tensor) -> tf.Tensor:
     """For each cell of stride 8, its colours at 4x4 places."""
     return _in_blocks(tf.nn.avg_pool2d(images, 2, 2, "SAME") / 60 - 2, 4)
 

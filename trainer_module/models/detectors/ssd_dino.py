@@ -5,19 +5,21 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
-from shelfsight.trainer_module.models.backbones import dinov2, pyramid
-from shelfsight.trainer_module.models.backbones.pyramid import Features, PyramidLevel
+from shelfsight.trainer_module.models.backbones import dinov2
+from shelfsight.trainer_module.models.backbones.pyramid import Features, PyramidLevel, top_down
 from shelfsight.trainer_module.models.detector import Candidates, LabelledBoxes, Losses
 from shelfsight.trainer_module.models.heads.pooled import PooledHead
 from shelfsight.trainer_module.models.heads.quality import quality_losses, scored
 from shelfsight.trainer_module.models.layers.convolution import Convolution
 
 _BLOCKS = (8, 11)  # Whose outputs are read.
-_WIDTH, _FINE_WIDTH = 128, 40
+_WIDTH = 128
+# A finer map, or fewer anchors for each box, lets the head learn its few photos by heart.
+_LEVELS, _ANCHORS_PER_BOX = (1, 2), 25
 
 
 class Frozen(NamedTuple):
-    images: tf.Tensor
+    images: tf.Tensor  # For TensorBoard.
     features: tf.Tensor
 
 
@@ -27,10 +29,8 @@ class SsdDino(keras.layers.Layer):
         self.side = round(input_size / 32) * 32  # So that the maps halve evenly.
         self.backbone = dinov2.Dinov2()
         self.reduce = Convolution("reduce", (1, len(_BLOCKS) * dinov2.WIDTH, _WIDTH))
-        self.enlarge = Convolution("enlarge", (1, _WIDTH, 4 * _FINE_WIDTH))
-        channels = (_FINE_WIDTH, _WIDTH, _WIDTH)
-        self.levels = [PyramidLevel(n, channels, pyramid.COLOUR_CHANNELS) for n in range(3)]
-        self.head = PooledHead(dinov2.WIDTH, class_count, self.side)
+        self.levels = [PyramidLevel(index, _WIDTH) for index in _LEVELS]
+        self.head = PooledHead(dinov2.WIDTH, class_count, self.side, _LEVELS[0])
 
     def freeze(self, images: tf.Tensor) -> Frozen:
         """In small types, since training keeps hundreds of these."""
@@ -38,27 +38,20 @@ class SsdDino(keras.layers.Layer):
 
     def losses(self, images: tf.Tensor | Frozen, truth: LabelledBoxes) -> Losses:
         frozen = images if isinstance(images, Frozen) else self.freeze(images)
-        boxes, logits = self(*(tf.cast(x, tf.float32) for x in frozen), training=True)
-        return quality_losses(boxes, logits, truth, self.head.anchors)
+        boxes, logits = self(tf.cast(frozen.features, tf.float32), training=True)
+        return quality_losses(boxes, logits, truth, self.head.anchors, _ANCHORS_PER_BOX)
 
     def candidates(self, images: tf.Tensor) -> Candidates:
-        return scored(*self(images, self._features(images)))
+        return scored(*self(self._features(images)))
 
-    def call(
-        self, images: tf.Tensor, features: tf.Tensor, training: bool = False
-    ) -> tuple[tf.Tensor, tf.Tensor]:
+    def call(self, features: tf.Tensor, training: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
         features = tf.cast(features, self.compute_dtype)
         x = self.reduce(features)
-        maps = [tf.nn.depth_to_space(self.enlarge(x), 2), x, tf.nn.avg_pool2d(x, 2, 2, "SAME")]
-        detail = pyramid.colours(tf.cast(_at(images, self.side), x.dtype))
-        levels = pyramid.top_down(self.levels, maps, detail)
+        levels = top_down(self.levels, [x, tf.nn.avg_pool2d(x, 2, 2, "SAME")])
         return self.head(Features(levels, features[..., -dinov2.WIDTH :]))
 
     def _features(self, images: tf.Tensor) -> tf.Tensor:
         """The image shrinks a little, so that a patch is a cell of stride 16."""
-        after = self.backbone(_at(images, self.side // 16 * dinov2.PATCH))
+        side = self.side // 16 * dinov2.PATCH
+        after = self.backbone(tf.image.resize(images, (side, side)))
         return tf.concat([after[block] for block in _BLOCKS], axis=-1)
-
-
-def _at(images: tf.Tensor, side: int) -> tf.Tensor:
-    return images if images.shape[1] == side else tf.image.resize(images, (side, side))

@@ -23,19 +23,20 @@ _SPREAD, _LEAST_SPREAD = 0.35, 0.4  # Of the weights around a box's centre: in i
 
 
 class PooledHead(keras.layers.Layer):
-    def __init__(self, wide_channels: int, class_count: int, input_size: int) -> None:
+    def __init__(self, wide_channels: int, class_count: int, input_size: int, first_level: int) -> None:
         super().__init__()
+        levels = list(zip(pyramid.STRIDES, pyramid.WIDTHS, strict=True))[first_level:]
 
         def predictors(name: str, depth: int, bias: float) -> list[Convolution]:
             return [
                 Convolution(f"stride{stride}.{name}", (1, width, depth), 0.01, bias)
-                for stride, width in zip(pyramid.STRIDES, pyramid.WIDTHS, strict=True)
+                for stride, width in levels
             ]
 
         self.offsets = predictors("offsets", 4, 0.0)
         self.objectness = predictors("objectness", 1, math.log(QUALITY_AT_START))
         self.wide = Convolution("classes.wide", (1, wide_channels, 1 + class_count), 0.01)
-        self.anchors = square_anchors(input_size)
+        self.anchors = square_anchors(input_size, first_level)
         self.built = True
 
     def call(self, features: Features, training: bool = False) -> tuple[tf.Tensor, tf.Tensor]:

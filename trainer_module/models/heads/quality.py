@@ -24,7 +24,7 @@ from shelfsight.trainer_module.models.detector import (
     normalizer,
 )
 from shelfsight.trainer_module.models.layers.convolution import Convolution
-from shelfsight.trainer_module.models.matching import match_task_aligned
+from shelfsight.trainer_module.models.matching import PER_BOX, match_task_aligned
 
 _ANCHOR_SIDE_IN_CELLS = 5
 _OFFSET_UNIT = 0.25  # Of an anchor's side.
@@ -74,8 +74,8 @@ class QualityHead(keras.layers.Layer):
         return scored(*self(features))
 
 
-def square_anchors(input_size: int) -> np.ndarray:
-    cells = pyramid.cells_per_side(input_size)
+def square_anchors(input_size: int, first_level: int = 0) -> np.ndarray:
+    cells = pyramid.cells_per_side(input_size)[first_level:]
     return np.concatenate([grid(n, 1 / n, [(_ANCHOR_SIDE_IN_CELLS / n,) * 2]) for n in cells])
 
 
@@ -93,11 +93,15 @@ def scored(boxes: tf.Tensor, logits: tf.Tensor) -> Candidates:
 
 
 def quality_losses(
-    boxes: tf.Tensor, logits: tf.Tensor, truth: LabelledBoxes, anchors: np.ndarray
+    boxes: tf.Tensor,
+    logits: tf.Tensor,
+    truth: LabelledBoxes,
+    anchors: np.ndarray,
+    per_box: int = PER_BOX,
 ) -> Losses:
     quality_logits, class_count = logits[..., 0], logits.shape[-1] - 1
     confidence = tf.sigmoid(quality_logits)
-    match = partial(match_task_aligned, anchors=anchors)
+    match = partial(match_task_aligned, anchors=anchors, per_box=per_box)
     targets = match_each_image(match, truth, boxes, confidence)
     matched = tf.where(targets.labels > 0)
     found, wanted = tf.gather_nd(boxes, matched), tf.gather_nd(targets.boxes, matched)
