@@ -273,6 +273,5 @@ def _tensorflow_reads_alike(image: Image.Image, content: bytes) -> bool:
 
 
 def has_end(jpeg: bytes) -> bool:
-    return jpeg.endswith(_END_MARKER) or any(
-        marker == _JPEG_END for marker, _ in jpeg_segments(jpeg)
-    )
+    """The last two bytes can't tell: a damaged segment may run over them."""
+    return any(marker == _JPEG_END for marker, _ in jpeg_segments(jpeg))

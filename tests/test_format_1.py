@@ -91,7 +91,7 @@ def test_it_is_fine_tuned_from_and_pruned(released, work):
     trained_on = (work / "models/shop/1/assets.extra/training_images.txt").read_text().split()
     assert sorted(photos_of_source(checkpoint).fingerprints) == trained_on
 
-    barely = ["--steps", 1, "--learning-rate", 1e-9, *QUICK]
+    barely = ["--steps", 1, "--learning-rate", 1e-9, "--recognizer", "off", *QUICK]
     tuned = ask(work, "run", released / "shop", "--fine-tune-from", 1, *barely)
     source = ask(work, "lineage", 1)
     assert (tuned["version"], tuned["baseline"]["version"]) == (3, 2)

@@ -151,6 +151,12 @@ def tag(name="cup", box=BOX, extra=""):
     return f"<object><name>{name}</name>{extra}{bndbox(box)}</object>"
 
 
+def crowd(count, name="cup", extra=""):
+    """Boxes that all differ, since repeated ones count once."""
+    corners = (divmod(n, 40) for n in range(count))
+    return "".join(tag(name, (x, y, x + 50, y + 50), extra) for y, x in corners)
+
+
 def xml(objects=None, size=SIZE):
     stated = f"<size><width>{size[0]}</width><height>{size[1]}</height></size>" if size else ""
     return f"<annotation>\n{stated}\n{tag() if objects is None else objects}\n</annotation>\n"

@@ -11,6 +11,7 @@ from PIL import Image
 from tfx import v1 as tfx
 from voc_support import (
     IMAGE_KINDS,
+    crowd,
     difference,
     encode,
     labelled,
@@ -83,7 +84,7 @@ def test_a_photo_edited_after_the_run_was_planned_is_refused(tmp_path):
 
 def test_the_trainer_gets_the_same_pixels_and_boxes_from_each_kind_of_image(tmp_path):
     files = labelled("val/a", "train/crowd", "train/empty")
-    files |= {"train/crowd.xml": xml(tag("pin") * 1000), "train/empty.xml": xml("")}
+    files |= {"train/crowd.xml": xml(crowd(1000, "pin")), "train/empty.xml": xml("")}
     for kind, make in IMAGE_KINDS.items():
         files |= {f"train/{kind}.jpg": make(), f"train/{kind}.xml": xml(tag(kind))}
     files["train/stored.jpg"] = turned("JPEG", 6)

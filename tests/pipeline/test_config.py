@@ -80,7 +80,7 @@ def test_a_repeatable_option_takes_one_value_or_a_list(load):
         ({"steps": 0}, "--steps: should be greater than or equal to 1, not 0"),
         ({"min_map": 50.0}, "--min-map: should be less than or equal to 1, not 50.0"),
         ({"min_map": float("nan")}, "--min-map: should be a finite number"),
-        ({"model": "yolo"}, "--model: should be 'ssd_mobile'"),
+        ({"model": "yolo"}, "--model: should be 'auto', 'ssd_mobile'"),
         ({"batch_size": 3, "workers": 2}, "batch_size (3) must be a multiple of workers (2)"),
         ({"name": "../up"}, "--name: must be at most 63"),
         ({"name": "a" * 64}, "--name: must be at most 63"),

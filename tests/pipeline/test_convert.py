@@ -39,5 +39,5 @@ def test_a_refusal_writes_nothing(tmp_path, output, skip_invalid, cause):
     write(tmp_path / "data", DATA)
     before = snapshot(write(tmp_path, ["mine/classes.txt"]))
     with pytest.raises(InputError, match=cause):
-        convert_folder(tmp_path / "data", tmp_path / output, skip_invalid)
+        convert_folder(tmp_path / "data", tmp_path / output, "tfrecord", skip_invalid)
     assert snapshot(tmp_path) == before

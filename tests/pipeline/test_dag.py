@@ -46,7 +46,7 @@ def test_only_the_pusher_is_never_cached_and_compiling_writes_nothing(compiled, 
 def test_an_edited_image(compiled, shop):
     before = compiled()
     (shop / "train/1.png").write_bytes(photo(99))
-    assert changed(before, compiled()) == {"VocExampleGen", "Trainer", "Pusher"}
+    assert changed(before, compiled()) == {"VocExampleGen", "Trainer", "Report", "Pusher"}
 
 
 @pytest.mark.parametrize(

@@ -56,10 +56,10 @@ def test_outputs_follow_the_interface(detect, dataset, exported_model):
     found = detect((dataset.root / dataset.images[0].file).read_bytes())
     (count,), (scores,) = found["num_detections"], found["detection_scores"]
     (labels,), (boxes,) = found["detection_classes"], found["detection_boxes"]
-    assert boxes.shape == (300, 4) and boxes.min() >= 0 and boxes.max() <= 1
+    assert boxes.shape == (1000, 4) and boxes.min() >= 0 and boxes.max() <= 1
     assert (boxes[:, :2] <= boxes[:, 2:]).all()
     assert (np.diff(scores) <= 0).all()
-    assert (scores > 0).tolist() == (labels > 0).tolist() == [n < count for n in range(300)]
+    assert (scores > 0).tolist() == (labels > 0).tolist() == [n < count for n in range(1000)]
     classes = (exported_model / "assets/classes.txt").read_text().splitlines()
     assert classes == list(dataset.classes)
     assert [n.decode() for n in found["detection_names"][0]] == [["", *classes][n] for n in labels]
@@ -74,7 +74,7 @@ def test_one_object_is_one_answer_at_the_threshold_that_the_push_sets(
     (copy / "assets/score_threshold.txt").write_text(f"{threshold}\n")
     model = tf.saved_model.load(str(copy))
     stage = model.signatures["stage_suppress"]
-    scores = np.zeros((1, *stage.structured_input_signature[1]["scores"].shape[1:]), np.float32)
+    scores = np.zeros((1, 9, stage.structured_input_signature[1]["scores"].shape[-1]), np.float32)
     boxes = np.zeros((*scores.shape[:2], 4), np.float32)
     boxes[0, 0], scores[0, 0, :2] = [0.1, 0.1, 0.5, 0.5], [0.5, 0.45]
     found = stage(boxes=boxes, scores=scores)
@@ -112,7 +112,7 @@ def test_the_graph_has_only_stock_ops(exported_model):
     functions = {f.signature.name: f for f in meta.graph_def.library.function}
     nodes = [*meta.graph_def.node, *(node for f in functions.values() for node in f.node_def)]
     ops = {node.op for node in nodes} - functions.keys()
-    assert {"DecodeJpeg", "NonMaxSuppressionV3"} <= ops <= set(dir(tf.raw_ops))
+    assert {"DecodeJpeg", "NonMaxSuppressionV4"} <= ops <= set(dir(tf.raw_ops))
     assert not [op for op in ops if any(part in op for part in UNSERVABLE)]
     assert not [f for f in functions.values() if f.attr["_XlaMustCompile"].b]
     assert list(meta.meta_info_def.tags) == ["serve"]

@@ -53,7 +53,7 @@ def choose_tiling(
 ) -> tuple[Tiling | None, str]:
     """With the words for it."""
     images = dataset.only("train").images
-    boxes = np.array([(*o.box, i.width, i.height) for i in images for o in i.objects])
+    boxes = np.array([(*o.box, i.width, i.height) for i in images for o in i.objects], float)
     if tiles == "off" or not len(boxes):
         return None, "whole photos"
     sides, photos = boxes[:, 2:4] - boxes[:, :2], boxes[:, 4:]

@@ -47,7 +47,7 @@ def test_counts_and_grouped_problems_are_printed_without_tensorflow(tmp_path):
     lines = [line.split() for line in done.stdout.splitlines()]
     for counts in (["cup", "2", "1", "3"], ["[b]鞋子", "1", "0", "1"], ["Images", "2", "1", "3"]):
         assert counts in lines
-    assert done.stdout.count("has no XML file") == 1
+    assert done.stdout.count("has no labels") == 1
     assert "8 files" in done.stdout and "and 3 more" in done.stdout and "\x1b" not in done.stdout
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "lxml" in imported and not imported & {"tensorflow", "apache_beam", "matplotlib"}

@@ -61,7 +61,7 @@ def test_boxes_of_a_scaled_copy_are_scaled(tmp_path, size, box):
     assert "scaled" in warning
 
 
-@pytest.mark.parametrize("size", [(300, 300), (96, 160), (160, 100), (1e300, 1)])
+@pytest.mark.parametrize("size", [(300, 300), (96, 160), (160, 100), (1e300, 90)])
 def test_the_size_of_another_picture_is_an_error(tmp_path, size):
     boxes, _, error = read(tmp_path, xml(size=size))
     assert boxes == []

@@ -76,13 +76,13 @@ def test_two_xml_files_for_one_image_must_agree(tmp_path):
     assert read_dataset(tmp_path).classes == {"cup": 1}
     dataset = read_dataset(write(tmp_path, {"images/a.xml": xml(tag("bag"))}))
     assert dataset.images == ()
-    assert "several XML" in messages(dataset, "images/a.jpg", "error")
+    assert "several label files" in messages(dataset, "images/a.jpg", "error")
 
 
 def test_an_image_without_xml_is_left_out_and_one_without_objects_is_background(tmp_path):
     dataset = read_dataset(write(tmp_path, {"a.jpg": None, "b.jpg": None, "b.xml": xml("")}))
     assert [(image.file, image.objects) for image in dataset.images] == [("b.jpg", ())]
-    assert "no XML" in messages(dataset, "a.jpg", "warning")
+    assert "no labels" in messages(dataset, "a.jpg", "warning")
 
 
 def test_litter_masks_and_work_folders_are_ignored(tmp_path):

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 from voc_support import (
     AS_STORED,
+    crowd,
     encode,
     file_problems,
     labelled,
@@ -35,7 +36,7 @@ def test_all_errors_are_listed_at_once_or_skipped(tmp_path, require):
 
 
 def test_the_commonest_spelling_names_a_class(tmp_path):
-    files = {"a.xml": xml(tag("iPhone") * 2 + tag("Cup")), "b.xml": xml(tag(" IPHONE ") + tag())}
+    files = {"a.xml": xml(crowd(2, "iPhone") + tag("Cup")), "b.xml": xml(tag(" IPHONE ") + tag())}
     dataset = read_dataset(write(tmp_path, labelled("a", "b") | files))
     assert dataset.classes == {"cup": 2, "iPhone": 3}
     assert "(IPHONE to iPhone)" in messages(dataset, "b.xml", "warning")

@@ -1,7 +1,7 @@
 import socket
 
 import pytest
-from voc_support import BOX, bndbox, file_problems, messages, tag, write, xml
+from voc_support import BOX, bndbox, crowd, file_problems, messages, tag, write, xml
 
 from shelfsight.data.annotation import LabelledObject
 from shelfsight.data.reading import read_dataset
@@ -112,7 +112,7 @@ def test_every_box_of_an_object_counts_and_so_do_nested_objects(tmp_path):
         (declared("no-such", "cup"), "save it as UTF-8"),
         (xml()[:-20], "not well-formed"),
         (xml() + xml(), "not well-formed"),
-        (xml(tag("M&M")), "not well-formed"),
+        (xml(tag("M&M")), "a bare &"),
         (xml("<a>" * 5000 + "</a>" * 5000), "not well-formed"),
         (" \n", "empty"),
         (xml(tag() * 1001), "more than 1,000 boxes"),
@@ -127,8 +127,8 @@ def test_what_is_ambiguous_or_unreadable_is_an_error(tmp_path, content, cause):
 
 
 def test_no_box_is_dropped_at_the_limit(tmp_path):
-    with_part = tag(extra=f"<part>{bndbox()}</part>")
-    assert read(tmp_path, xml(with_part * 1000)).classes == {"cup": 1000}
+    with_parts = crowd(1000, extra=f"<part>{bndbox()}</part>")
+    assert read(tmp_path, xml(with_parts)).classes == {"cup": 1000}
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ def detections(boxes, scores, voting_iou=None, threshold=0.5):
 def test_of_overlapping_boxes_of_a_class_the_best_stays():
     candidates = [SLEEVE, SAME_SLEEVE, [0.6, 0.6, 1.2, 1.0]]
     boxes, scores, labels = detections(candidates, [[0.8, 0], [0.4, 0], [0.6, 0.001]])
-    assert labels.tolist() == [1, 1] + [0] * 298
+    assert labels.tolist() == [1, 1] + [0] * 998
     assert scores[:3] == pytest.approx([0.8, 0.6, 0])
     np.testing.assert_allclose(boxes[:3], [SLEEVE, [0.6, 0.6, 1, 1], [0, 0, 0, 0]])
 
@@ -46,7 +46,7 @@ def test_nothing_found():
     assert not any(x.any() for x in detections([SLEEVE], [[0, 0]], 0.65))
 
 
-def test_a_crowd_keeps_its_best_300():
-    scores = np.linspace(0.1, 0.9, 400, dtype=np.float32)[:, None]
-    _, found, _ = detections(grid(20, 0.05, [(0.04, 0.04)]), scores, 0.65)
-    assert found.tolist() == scores[:99:-1, 0].tolist()
+def test_a_crowd_keeps_its_best_1000():
+    scores = np.linspace(0.1, 0.9, 1600, dtype=np.float32)[:, None]
+    _, found, _ = detections(grid(40, 0.025, [(0.02, 0.02)]), scores, 0.65)
+    assert found.tolist() == scores[:599:-1, 0].tolist()

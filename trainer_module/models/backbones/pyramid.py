@@ -30,7 +30,9 @@ class PyramidLevel(keras.layers.Layer):
     def __init__(self, index: int, channels: int | None = None) -> None:
         super().__init__()
         name, width = f"stride{STRIDES[index]}", WIDTHS[index]
-        self.lateral = Convolution(f"{name}.lateral", (1, channels or MobileNet.CHANNELS[index + 1], width))
+        self.lateral = Convolution(
+            f"{name}.lateral", (1, channels or MobileNet.CHANNELS[index + 1], width)
+        )
         if index == 0:
             self.detail = Convolution(f"{name}.detail", (1, _DETAIL_CHANNELS, width), 0.7)
         if index + 1 < len(WIDTHS):
@@ -45,7 +47,9 @@ class PyramidLevel(keras.layers.Layer):
         self.mixers = [Convolution(f"{name}.mix{n}", (1, width, width), 0.5) for n in (1, 2)]
         self.built = True
 
-    def call(self, features: tf.Tensor, above: tf.Tensor | None, detail: tf.Tensor | None) -> tf.Tensor:
+    def call(
+        self, features: tf.Tensor, above: tf.Tensor | None, detail: tf.Tensor | None
+    ) -> tf.Tensor:
         x = self.lateral(features)
         if hasattr(self, "detail"):
             x += self.detail(detail)

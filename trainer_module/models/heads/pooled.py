@@ -23,7 +23,9 @@ _SPREAD, _LEAST_SPREAD = 0.35, 0.4  # Of the weights around a box's centre: in i
 
 
 class PooledHead(keras.layers.Layer):
-    def __init__(self, wide_channels: int, class_count: int, input_size: int, first_level: int) -> None:
+    def __init__(
+        self, wide_channels: int, class_count: int, input_size: int, first_level: int
+    ) -> None:
         super().__init__()
         levels = list(zip(pyramid.STRIDES, pyramid.WIDTHS, strict=True))[first_level:]
 
