@@ -53,7 +53,8 @@ def bucket(sample_folder, tmp_path_factory):
 
     def run(in_pods, **options):
         cluster = Cluster(image="i", bucket=url, metadata_secret="s", only_workers_train=in_pods)
-        fields, options = FIELD_DEFAULTS | {"steps": 2, "min_map": 0}, {"input_size": 64} | options
+        fields = FIELD_DEFAULTS | {"steps": 2, "min_map": 0}
+        options |= {"input_size": 64, "recognizer": "off"}
         run_dir = step(start_run, cluster.model_dump_json(), "photos", fields, options)
         for node in NODES:
             step(launch_node, run_dir, node)
