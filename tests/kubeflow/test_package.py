@@ -58,7 +58,7 @@ def test_the_form_has_typed_fields_with_the_defaults_of_run(package):
     assert {name: (f["parameterType"], f["defaultValue"]) for name, f in package.form.items()} == {
         "data": ("STRING", "photos"),
         "name": ("STRING", ""),
-        "model": ("STRING", "ssd_mobile"),
+        "model": ("STRING", "auto"),
         "steps": ("NUMBER_INTEGER", 0),
         "batch_size": ("NUMBER_INTEGER", 8),
         "workers": ("NUMBER_INTEGER", 1),
