@@ -36,6 +36,14 @@ class Problems(list[Problem]):
     def error(self, file: object, message: str) -> None:
         self.append(Problem(str(file), "error", message))
 
+    @contextmanager
+    def reading(self, file: object) -> Iterator[None]:
+        """Records `Unreadable` as an error of `file`, and goes on."""
+        try:
+            yield
+        except Unreadable as error:
+            self.error(file, str(error))
+
 
 def some(items: Sequence[object]) -> str:
     return listed([str(item) for item in items], most=3)

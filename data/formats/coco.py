@@ -27,11 +27,8 @@ def find_entries(folder: Folder) -> list[Entry]:
         }
         # COCO's own download holds the same photos again, with only their people.
         if is_coco and (file == folder.chosen or not file.name.startswith("person_keypoints")):
-            try:
-                with malformed_as_unreadable():
-                    entries += folder.entries_of(file, _photos(document))
-            except Unreadable as error:
-                folder.problems.error(file, str(error))
+            with folder.problems.reading(file), malformed_as_unreadable():
+                entries += folder.entries_of(file, _photos(document))
     return entries
 
 

@@ -29,13 +29,11 @@ def find_entries(folder: Folder) -> list[Entry]:
     for file in folder.with_suffix(".xml"):
         if root_tag(folder.root / file) != ROOT_TAG:
             continue
-        try:
+        with folder.problems.reading(file):
             root = parse(folder.root / file, MAX_LABELS_BYTES)
             if root.find("track") is not None:
                 raise Unreadable('holds the tracks of a video; export "CVAT for images" instead')
             entries += folder.entries_of(file, map(_listed, root.iterfind("image")))
-        except Unreadable as error:
-            folder.problems.error(file, str(error))
     return entries
 
 

@@ -19,7 +19,7 @@ from shelfsight.data.formats.values import (
     rotated,
 )
 from shelfsight.data.images import IMAGE_SUFFIXES
-from shelfsight.data.problems import Unreadable, malformed_as_unreadable
+from shelfsight.data.problems import malformed_as_unreadable
 
 Region = dict[str, Any]
 
@@ -28,11 +28,8 @@ def find_entries(folder: Folder) -> list[Entry]:
     entries = []
     for file, tasks in folder.documents.items():
         if isinstance(tasks, list) and any(map(_is_task, tasks)):
-            try:
-                with malformed_as_unreadable():
-                    entries += folder.entries_of(file, _photos(tasks))
-            except Unreadable as error:
-                folder.problems.error(file, str(error))
+            with folder.problems.reading(file), malformed_as_unreadable():
+                entries += folder.entries_of(file, _photos(tasks))
     return entries
 
 
