@@ -1,4 +1,4 @@
-.PHONY: demo test lint setup pin
+.PHONY: demo test test-slow lint setup pin
 
 BIN := .venv/bin
 INSTALLED := .venv/installed
@@ -8,7 +8,11 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	@python3 scripts/install_test_tools.py
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup -ra
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -ra -m "not slow"
+
+test-slow: $(INSTALLED)
+	@python3 scripts/install_test_tools.py
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -ra -m slow
 
 # mypy names the package after its folder, so it reads the checkout through a link.
 lint: $(INSTALLED)

@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin
 from typer import Argument, Option
 
 from shelfsight.pipeline.config.options import OPTIONS, flag_of
+from shelfsight.storage.mirror import on_disk
 from shelfsight.storage.paths import in_bucket, place
 from shelfsight.support.errors import InputError
 
@@ -23,16 +24,16 @@ def option(text: str, *names: str, **settings: Any) -> Any:
 def _on_disk(workdir: Path) -> Path:
     if in_bucket(place(workdir)):
         raise InputError(
-            "--workdir: only runs, lineage, promote, catalog, rollback and prune take a URL."
+            "--workdir: only runs, lineage, promote, catalog, rollback, prune and serve take a URL."
+            " To push to a bucket, use `run --publish URL`."
         )
     return workdir
 
 
+_DATA_HELP = "Labelled photos: a folder, zip, data.yaml, COCO file or URL. Several are joined."
+NamedData = Annotated[list[Path], Argument(help=_DATA_HELP)]
 Data = Annotated[
-    list[Path],
-    Argument(
-        help="Labelled photos: a folder, a zip, a data.yaml or a COCO file. Several are joined."
-    ),
+    list[Path], Argument(help=_DATA_HELP, callback=lambda paths: [*map(on_disk, paths)])
 ]
 Work = Annotated[
     Path, option("The folder that holds all that is stored.", file_okay=False, callback=_on_disk)

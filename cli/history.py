@@ -69,6 +69,23 @@ def rollback(
 
 
 @app.command()
+def publish(
+    url: Annotated[
+        str | None, typer.Argument(help="As s3://bucket/folder, or off. Default: as before.")
+    ] = None,
+    name: Name = None,
+    workdir: AnyWork = DEFAULT_WORKDIR,
+    as_json: AsJson = False,
+) -> None:
+    """Copy the served versions to a bucket, now and after each push or rollback."""
+    from shelfsight.storage.publishing import publish_to
+
+    result = publish_to(Workdir(place(workdir)), name, url)
+    text = "{name} is published at {url}" if result["url"] else "{name} is not published."
+    show(result, as_json, lambda _: print(text.format(**result)))
+
+
+@app.command()
 def prune(
     name: Annotated[str | None, option("The model. Default: all.")] = None,
     workdir: AnyWork = DEFAULT_WORKDIR,

@@ -15,6 +15,7 @@ from shelfsight.cli.arguments import (
     with_flags,
 )
 from shelfsight.kubeflow.form import DATA_HELP, FIELDS
+from shelfsight.pipeline.config.options import OPTIONS
 
 app = typer.Typer(help="Run the pipeline on Kubeflow Pipelines.", rich_markup_mode=None)
 
@@ -32,6 +33,11 @@ def compile_for_kubeflow(
     metadata_secret: Annotated[
         str | None, option("A Secret with MySQL's url and password. Default: SQLite.")
     ] = None,
+    s3_endpoint: Annotated[str | None, option("The S3 server. Default: Amazon's.")] = None,
+    s3_secret: Annotated[
+        str | None, option("A Secret with its accesskey and secretkey. Default: the pod's login.")
+    ] = None,
+    publish: Annotated[str | None, option(str(OPTIONS["publish"].description))] = None,
     cpu: Annotated[float | None, option("Cores to request for each training pod.")] = None,
     memory: Annotated[str | None, option("Memory to request for each, as 8Gi.")] = None,
     gpus: Annotated[int | None, option("NVIDIA GPUs for each.")] = None,
@@ -48,9 +54,11 @@ def compile_for_kubeflow(
         "mount": mount,
         "bucket": bucket,
         "metadata_secret": metadata_secret,
+        "s3_endpoint": s3_endpoint,
+        "s3_secret": s3_secret,
     }
     cluster = {"image": image, **storage, "cpu": cpu, "memory": memory, "gpus": gpus}
-    compile_package(output, config, given(flags | cluster | {"data": data}))
+    compile_package(output, config, given(flags | cluster | {"data": data, "publish": publish}))
     show({"package": str(output)}, as_json, lambda _: print(f"Wrote {output}"))
 
 

@@ -8,12 +8,14 @@ import typer
 from typer import Argument
 
 from shelfsight.cli.arguments import (
+    AnyWork,
     AsJson,
     Name,
     Work,
     option,
     show,
 )
+from shelfsight.storage.paths import place
 from shelfsight.storage.workdir import DEFAULT_WORKDIR, Workdir
 
 SERVER = "localhost:8500"
@@ -28,22 +30,30 @@ class Readers(str, Enum):
     nobody = "nobody"
 
 
-Server = Annotated[str, option("The model server's gRPC address.")]
+Server = Annotated[str, option("The model server's gRPC address. With TLS: grpcs://HOST:PORT.")]
 Host = Annotated[str, option("The address to listen on.")]
 Port = Annotated[int, option("The port to listen on.", min=0, max=65535)]
+Certificate = Annotated[Path | None, option("A PEM certificate chain, for TLS.", dir_okay=False)]
+PrivateKey = Annotated[Path | None, option("Its private key.", dir_okay=False)]
+AccessLog = Annotated[bool, option("Print a line of JSON for each request.")]
 
 
 @app.command()
 def serve(
-    workdir: Work = DEFAULT_WORKDIR,
+    workdir: AnyWork = DEFAULT_WORKDIR,
     host: Host = LOOPBACK,
     port: Annotated[int, option("The gRPC port.", min=0, max=65535)] = 8500,
     rest_port: Annotated[int, option("The REST port.", min=0, max=65535)] = 8501,
+    tls_cert: Certificate = None,
+    tls_key: PrivateKey = None,
+    access_log: AccessLog = True,
 ) -> None:
     """Serve every model of the work folder over TF Serving's protocol."""
+    from shelfsight.serving.access import Access
     from shelfsight.serving.server import serve_models
 
-    serve_models(Workdir(workdir), host, port, rest_port)
+    access = Access.from_options(tls_cert, tls_key)
+    serve_models(Workdir(place(workdir)), host, port, rest_port, access, access_log)
 
 
 @app.command()
@@ -118,8 +128,12 @@ def web(
         Readers, option("Who may open the reports, runs and products, which show photos.")
     ] = Readers.local,
     workdir: Work = DEFAULT_WORKDIR,
+    tls_cert: Certificate = None,
+    tls_key: PrivateKey = None,
+    access_log: AccessLog = True,
 ) -> None:
     """Start the web app, which the mini program uses too."""
+    from shelfsight.serving.access import Access
     from shelfsight.serving.web import serve_web
 
     def history() -> Any:
@@ -127,4 +141,7 @@ def web(
 
         return Browser(Workdir(workdir))
 
-    serve_web(server, name, Workdir(workdir), host, port, reports.value, history)
+    access = Access.from_options(tls_cert, tls_key)
+    serve_web(
+        server, name, Workdir(workdir), host, port, reports.value, history, access, access_log
+    )

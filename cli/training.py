@@ -11,6 +11,7 @@ from shelfsight.cli.arguments import (
     Config,
     Data,
     Name,
+    NamedData,
     Report,
     SkipInvalid,
     Work,
@@ -42,7 +43,7 @@ class SplitChoice(str, Enum):
 @app.command()
 @with_flags(OPTIONS)
 def run(
-    data: Data,
+    data: NamedData,
     workdir: Work = DEFAULT_WORKDIR,
     config: Config = None,
     as_json: AsJson = False,

@@ -40,6 +40,13 @@ def parse(serialized: bytes) -> Record:
     return Record(file.decode(), sha256.decode(), content, width, height, truth)
 
 
+def shards_of(examples_uri: str, split: Split) -> list[str]:
+    return sorted(map(str, (place(examples_uri) / f"Split-{split}").iterdir()))
+
+
 def read_records(examples_uri: str, split: Split) -> Iterator[Record]:
-    shards = sorted(map(str, (place(examples_uri) / f"Split-{split}").iterdir()))
+    return read_shards(shards_of(examples_uri, split))
+
+
+def read_shards(shards: list[str]) -> Iterator[Record]:
     return map(parse, tf.data.TFRecordDataset(shards, "GZIP").as_numpy_iterator())

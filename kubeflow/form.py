@@ -13,6 +13,7 @@ def start(
     steps: int,
     batch_size: int,
     workers: int,
+    parameter_servers: int,
     min_map: float,
 ) -> str:
     """Checks and digests the data, and compiles the DAG that the other steps follow."""

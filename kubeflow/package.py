@@ -27,6 +27,7 @@ PIPELINE_NAME = "shelfsight"
 SUMMARY = "Trains a detector on a folder of labelled photos, and pushes it if it is good enough."
 SUFFIXES = (".yaml", ".yml")
 SECRET_KEYS = {"url": URL_VARIABLE, "password": PASSWORD_VARIABLE}
+S3_KEYS = {"accesskey": "AWS_ACCESS_KEY_ID", "secretkey": "AWS_SECRET_ACCESS_KEY"}  # As KFP's own.
 
 
 def compile_package(output: Path, config_file: Path | None, flags: dict[str, Any]) -> None:
@@ -38,10 +39,17 @@ def compile_package(output: Path, config_file: Path | None, flags: dict[str, Any
     settings = {key: value for key, value in flags.items() if key in Cluster.model_fields}
     options = {key: value for key, value in flags.items() if key not in settings}
     defaults = DEFAULTS | given_parameters(config_file, options)
-    # A step that only waits for its workers must not hold a GPU.
-    cluster = Cluster.from_flags(settings | {"only_workers_train": defaults["workers"] > 1})
-
-    Compiler().compile(_define_pipeline(cluster, defaults, _upstream_nodes()), str(output))
+    # `workers` is chosen for each run, and a step that then only waits must not hold a GPU.
+    # A module file may have a `run_fn`, which runs in the step.
+    has_gpus = bool(settings.get("gpus")) and "module_file" not in defaults["options"]
+    in_pods = has_gpus or defaults["workers"] > 1 or defaults["parameter_servers"] > 0
+    cluster, upstream = (
+        Cluster.from_flags(settings | {"only_workers_train": in_pods}),
+        _upstream_nodes(),
+    )
+    if not cluster.metadata_secret:  # SQLite then has one writer at a time.
+        upstream = dict(zip(upstream, [[], *([node] for node in upstream)], strict=False))
+    Compiler().compile(_define_pipeline(cluster, defaults, upstream), str(output))
 
 
 def _upstream_nodes() -> dict[str, list[str]]:
@@ -104,6 +112,8 @@ def _task(cluster: Cluster, name: str, function: Callable) -> Callable[..., dsl.
         task = component(**arguments)
         task.set_caching_options(False)  # KFP's cache can't see the data. TFX's decides.
         task.platform_config["kubernetes"] = _pod_settings(cluster)
+        if cluster.s3_endpoint:
+            task.set_env_variable("AWS_ENDPOINT_URL", cluster.s3_endpoint)
         return task
 
     return add
@@ -113,9 +123,10 @@ def _pod_settings(cluster: Cluster) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     if not cluster.bucket:
         settings["pvcMount"] = [{"constant": cluster.volume, "mountPath": cluster.mount}]
-    if cluster.metadata_secret:
-        keys = [{"secretKey": key, "envVar": variable} for key, variable in SECRET_KEYS.items()]
-        settings["secretAsEnv"] = [{"secretName": cluster.metadata_secret, "keyToEnv": keys}]
+    for secret, variables in ((cluster.metadata_secret, SECRET_KEYS), (cluster.s3_secret, S3_KEYS)):
+        if secret:
+            keys = [{"secretKey": key, "envVar": variable} for key, variable in variables.items()]
+            settings.setdefault("secretAsEnv", []).append({"secretName": secret, "keyToEnv": keys})
     return settings
 
 

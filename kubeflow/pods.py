@@ -5,7 +5,7 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,13 @@ from shelfsight.kubeflow.cluster import POD_NAME, Cluster
 from shelfsight.kubeflow.compiled_run import CompiledRun
 from shelfsight.kubeflow.namespace import Namespace
 from shelfsight.kubeflow.pod_worker import beat
-from shelfsight.kubeflow.worker_job import LABEL, Manifest, job_manifest, service_manifest
+from shelfsight.kubeflow.worker_job import (
+    LABEL,
+    Manifest,
+    job_manifest,
+    job_names,
+    service_manifest,
+)
 from shelfsight.storage.paths import place
 from shelfsight.support.errors import ShelfsightError
 from shelfsight.trainer_module.launch.job import Job
@@ -37,33 +43,46 @@ def pod_workers(cluster: Cluster, job: Job) -> Iterator[Callable[[], bool]]:
     namespace, name = Namespace.of_this_pod(), f"shelfsight-workers-{secrets.token_hex(4)}"
     step = namespace.ask("GET", "pods", os.environ[POD_NAME])
     beat(job.file)
-    created = namespace.ask("POST", "jobs", body=job_manifest(name, job, cluster, step))
-    try:
-        namespace.ask("POST", "services", body=service_manifest(created))
-        log.info("Workers: the %d pods of the Job %s", job.options.workers, name)
-        yield partial(_finished, namespace, name, job, time.monotonic() + START_SECONDS)
-    except ShelfsightError as error:
-        # The pods are about to go, and the first to complain may only have lost a killed peer.
-        causes = [cause for pod in _pods(namespace, name) for cause in _failures(pod)]
-        raise type(error)("\n".join([str(error), *causes])) from error
-    finally:
-        try:  # By default, Kubernetes keeps a deleted Job's pods and Service.
-            namespace.ask("DELETE", "jobs", name, body={"propagationPolicy": "Background"})
+    with ExitStack() as removals:
+        try:
+            created = []
+            for kind, own in job_names(name, job).items():
+                manifest = job_manifest(name, kind, job, cluster, step)
+                created.append(namespace.ask("POST", "jobs", body=manifest))
+                removals.callback(_remove, namespace, own)
+            namespace.ask("POST", "services", body=service_manifest(name, created[0]))
+            log.info("Workers: the %d pods of the Job %s", job.options.workers, name)
+            yield partial(_finished, namespace, name, job, time.monotonic() + START_SECONDS)
         except ShelfsightError as error:
-            log.info("The Job %s was not removed. %s", name, error)
+            # The pods are about to go, and the first to complain may only have lost a killed peer.
+            causes = [cause for pod in _pods(namespace, name) for cause in _failures(pod)]
+            raise type(error)("\n".join([str(error), *causes])) from error
+
+
+def _remove(namespace: Namespace, name: str) -> None:
+    try:  # By default, Kubernetes keeps a deleted Job's pods and Service.
+        namespace.ask("DELETE", "jobs", name, body={"propagationPolicy": "Background"})
+    except ShelfsightError as error:
+        log.info("The Job %s was not removed. %s", name, error)
 
 
 def _finished(namespace: Namespace, name: str, job: Job, start_by: float) -> bool:
     time.sleep(POLL_SECONDS)
     beat(job.file)
-    status = namespace.ask("GET", "jobs", name).get("status", {})
-    ends = {c["type"]: c for c in status.get("conditions", []) if c["status"] == "True"}
-    if "Complete" in ends:
+    statuses = [
+        namespace.ask("GET", "jobs", own)["status"] for own in job_names(name, job).values()
+    ]
+    ends = [
+        {c["type"]: c for c in status.get("conditions", []) if c["status"] == "True"}
+        for status in statuses
+    ]
+    if "Complete" in ends[0]:
         return True
-    if "Failed" in ends:
-        raise ShelfsightError(f"Training failed: {ends['Failed'].get('message')}")
-    if time.monotonic() > start_by and not any(key in status for key in ("succeeded", "failed")):
-        _require_started(_pods(namespace, name), name, job.options.workers)
+    if failure := next((end["Failed"] for end in ends if "Failed" in end), None):
+        raise ShelfsightError(f"Training failed: {failure.get('message')}")
+    # Once steps are made, a worker that waits for a new node holds up no other.
+    if time.monotonic() > start_by and not job.messages.has_progress():
+        _require_started(_pods(namespace, name), name, sum(job.options.tasks().values()))
     return False
 
 

@@ -30,7 +30,9 @@ from shelfsight.pipeline.history.runs import open_history
 from shelfsight.pipeline.launching import run_log
 from shelfsight.pipeline.local.progress import Display
 from shelfsight.pipeline.plan import plan_run
+from shelfsight.storage.heartbeat import beating
 from shelfsight.storage.model_locks import run_lock
+from shelfsight.storage.publishing import publish
 from shelfsight.support.environment import REQUIRED_GPUS, set_tensorflow_defaults
 from shelfsight.support.errors import REFUSED_BY_GATE, InputError, ShelfsightError
 from shelfsight.support.terminal import err, printable_lines
@@ -61,7 +63,7 @@ def start_run(settings: str, data: str, fields: dict[str, Any], options: dict[st
     plan = plan_run(config, _extension(config, cluster))
     config.workdir.create()
     print_plan(plan)
-    with _logged(config), _recorded_failure(config, "The start"):
+    with _logged(config), _recorded_failure(config, "The start"), beating(config.run_dir, "start"):
         begin_run(config, plan.facts("kubeflow"))
         plan.write_inputs()
         _import_nodes().freeze(plan, cluster).write()
@@ -72,9 +74,19 @@ def _extension(config: RunConfig, cluster: Cluster) -> Extension:
     extension = extension_in(config.training)
     if extension.components:
         raise InputError("module_file: further components run only with `shelfsight run`.")
-    in_pods = POD_NAME in os.environ and (config.training.workers > 1 or cluster.only_workers_train)
+    several = sum(config.training.tasks().values()) > 1
+    in_pods = POD_NAME in os.environ and (several or cluster.only_workers_train)
     if in_pods and extension.run_fn != STOCK_RUN_FN:
-        raise InputError("module_file: your run_fn runs in the training step, so set workers to 1.")
+        raise InputError(
+            "module_file: your run_fn runs in the training step, so set workers to 1. "
+            "With --gpus, also name the file in the --config of `compile`."
+        )
+    if in_pods and cluster.gpus and not cluster.only_workers_train:
+        raise InputError(
+            "The training step would hold a GPU while it waits. Compile with --workers."
+        )
+    if config.training.parameter_servers and cluster.gpus > 1:
+        raise InputError("With parameter servers a worker uses one GPU. Compile with --gpus 1.")
     return replace(extension, run_fn=RUN_IN_PODS) if in_pods else extension
 
 
@@ -88,16 +100,19 @@ def launch_node(run_dir: str, node: str) -> None:
     compiled.cluster.share_downloads()
     # No process lasts as long as the run. Two trainings must still not share their checkpoints.
     lock = run_lock(config.workdir, config.name) if node == "Trainer" else nullcontext()
-    with _logged(config), _recorded_failure(config, node), lock, display.showing():
+    alive = beating(config.run_dir, node)
+    with _logged(config), _recorded_failure(config, node), alive, lock, display.showing():
         display.start(node)
         if node == "VocExampleGen":
-            fetch_data(config)
+            fetch_data(compiled.cluster, config)
         if node == "Trainer" and POD_NAME in os.environ:
             os.environ[REQUIRED_GPUS] = str(compiled.cluster.gpus)
         with recorded_step(config):
             _import_nodes().launch(compiled, node)
         _require_success(config, node)
         display.finish(recorded_run(config).record().components[node])
+    if node == "Pusher":
+        publish(config.workdir, config.name)
 
 
 @_step()

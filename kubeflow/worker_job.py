@@ -1,4 +1,4 @@
-"""The Kubernetes objects of a training on several pods: an indexed Job, and a Service for DNS."""
+"""The Kubernetes objects of a training on several pods: indexed Jobs, and a Service for DNS."""
 
 import json
 from typing import Any
@@ -19,38 +19,58 @@ _INHERITED = (
     *("nodeSelector", "tolerations"),
 )
 _NO_SIDECAR = {"sidecar.istio.io/inject": "false"}  # With one, a pod never completes.
+_RESTARTS = 3
+_PRE_EMPTION_IS_FREE = {
+    "rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}]
+}
 
 
-def job_manifest(name: str, job: Job, cluster: Cluster, step: Manifest) -> Manifest:
+def job_names(name: str, job: Job) -> dict[str, str]:
+    """By the kind of task. The first one's end is the training's."""
+    return {kind: name if kind == "worker" else f"{name}-{kind}" for kind in job.options.tasks()}
+
+
+def job_manifest(name: str, kind: str, job: Job, cluster: Cluster, step: Manifest) -> Manifest:
     """`step` is the training step's pod. It owns the Job, and the workers run as it does."""
-    container = _container(name, job, cluster, step)
+    if kind != "worker":  # These do not compute gradients.
+        cluster = cluster.model_copy(update={"gpus": 0})
+    container = _container(name, kind, job, cluster, step)
+    volumes: list[Manifest] = []
+    if not cluster.bucket:
+        volumes.append({"name": "work", "persistentVolumeClaim": {"claimName": cluster.volume}})
+    if cluster.gpus:  # NCCL needs far more than a pod's 64 MB.
+        volumes.append({"name": "shared-memory", "emptyDir": {"medium": "Memory"}})
+    places = {"work": cluster.mount, "shared-memory": "/dev/shm"}
+    container["volumeMounts"] = [
+        {"name": v["name"], "mountPath": places[v["name"]]} for v in volumes
+    ]
     pod = {key: step["spec"][key] for key in _INHERITED if key in step["spec"]} | {
         "subdomain": name,
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,
         "containers": [container],
+        "volumes": volumes,
     }
-    if not cluster.bucket:
-        pod["volumes"] = [{"name": "work", "persistentVolumeClaim": {"claimName": cluster.volume}}]
-        container["volumeMounts"] = [{"name": "work", "mountPath": cluster.mount}]
-    labels = {LABEL: name} | _NO_SIDECAR
+    labels, count = {LABEL: name} | _NO_SIDECAR, job.options.tasks()[kind]
+    # Only the workers of parameter servers can join the others again.
+    rejoins = kind == "worker" and job.options.parameter_servers
     return {
         "apiVersion": "batch/v1",
         "kind": "Job",
-        "metadata": {"name": name, "ownerReferences": [_reference(step)]},
+        "metadata": {"name": job_names(name, job)[kind], "ownerReferences": [_reference(step)]},
         "spec": {
             "completionMode": "Indexed",
-            "completions": job.options.workers,
-            "parallelism": job.options.workers,
-            "backoffLimit": 0,  # A restarted worker can't join the others again.
+            "completions": count,
+            "parallelism": count,
+            "backoffLimit": _RESTARTS * count if rejoins else 0,
+            **({"podFailurePolicy": _PRE_EMPTION_IS_FREE} if rejoins else {}),
             "ttlSecondsAfterFinished": 3600,
             "template": {"metadata": {"labels": labels, "annotations": _NO_SIDECAR}, "spec": pod},
         },
     }
 
 
-def service_manifest(created_job: Manifest) -> Manifest:
-    name = created_job["metadata"]["name"]
+def service_manifest(name: str, created_job: Manifest) -> Manifest:
     return {
         "apiVersion": "v1",
         "kind": "Service",
@@ -64,11 +84,14 @@ def service_manifest(created_job: Manifest) -> Manifest:
     }
 
 
-def _container(name: str, job: Job, cluster: Cluster, step: Manifest) -> Manifest:
+def _container(name: str, kind: str, job: Job, cluster: Cluster, step: Manifest) -> Manifest:
     [main] = [container for container in step["spec"]["containers"] if container["name"] == "main"]
-    hosts = [f"{name}-{index}.{name}:{PORT}" for index in range(job.options.workers)]
+    hosts = {
+        task: [f"{own}-{index}.{name}:{PORT}" for index in range(job.options.tasks()[task])]
+        for task, own in job_names(name, job).items()
+    }
     # Kubernetes fills in `$(INDEX)`, from a variable that comes earlier in the list.
-    tf_config = json.dumps({"cluster": {"worker": hosts}, "task": {"type": "worker", "index": "?"}})
+    tf_config = json.dumps({"cluster": hosts, "task": {"type": kind, "index": "?"}})
     variables = KEEP_FREED_MEMORY | {"TF_CONFIG": tf_config.replace('"?"', "$(INDEX)")}
     variables[REQUIRED_GPUS] = str(cluster.gpus)
     requests = {"cpu": cluster.cpu, "memory": cluster.memory}

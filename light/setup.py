@@ -13,7 +13,7 @@ from setuptools import setup
 NEEDED = {
     *("filelock", "flask", "fonttools", "grpcio", "jinja2", "lxml", "markupsafe", "numpy"),
     *("pillow", "pillow-heif", "protobuf", "pydantic", "pyyaml", "rich", "tornado", "typer"),
-    *("safetensors", "werkzeug", "manimgx-fonts", "noto-cjk-sans-otc"),
+    *("prometheus-client", "safetensors", "werkzeug", "manimgx-fonts", "noto-cjk-sans-otc"),
 }
 
 root = Path(__file__).resolve().parent.parent

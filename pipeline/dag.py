@@ -18,7 +18,11 @@ from shelfsight.components.example_gen import VocExampleGen
 from shelfsight.components.pusher import Pusher
 from shelfsight.components.recognizer import Recognizer
 from shelfsight.components.schema import SchemaGen, statistics_schema
-from shelfsight.pipeline.config.beam_args import ask_beam_about, component_beam_args
+from shelfsight.pipeline.config.beam_args import (
+    ask_beam_about,
+    component_beam_args,
+    runs_in_this_process,
+)
 from shelfsight.pipeline.config.run_config import RunConfig
 from shelfsight.pipeline.extension import further_components
 from shelfsight.pipeline.history.store import connection_config
@@ -120,6 +124,7 @@ def _recognizer(
         workdir=str(config.tfx_workdir.root),
         model_name=config.name,
         config=settings.model_dump_json(),
+        on_beam=not runs_in_this_process(config.beam_args),
     )
 
 

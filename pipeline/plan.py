@@ -19,9 +19,10 @@ from shelfsight.pipeline.history.store import connection_config
 from shelfsight.pipeline.preflight import check_against_served, gate_options_for
 from shelfsight.pipeline.recipe import classifier_recipe, recipe_of
 from shelfsight.pipeline.recognition import Recognition, plan_recognition, read_pictures
+from shelfsight.storage import publishing
 from shelfsight.storage.atomic import write_whole
 from shelfsight.storage.model_locks import versions_lock
-from shelfsight.storage.paths import place
+from shelfsight.storage.paths import in_bucket, place, tfx_takes
 from shelfsight.storage.version import starting_point
 from shelfsight.support.errors import InputError
 from shelfsight.support.logs import command_log
@@ -84,6 +85,8 @@ class RunPlan:
         """Puts what the components start from into the work folder."""
         self.recognition.write_inputs(self.config)
         workdir, name = self.config.workdir, self.config.name
+        if self.config.publish:
+            publishing.set_target(workdir, name, self.config.publish)
         labels = workdir.labels_dir(name, self.manifest_digest)
         write_whole(labels / MANIFEST_FILE, self.manifest)
         start = starting_point(workdir.checkpoints_dir(name) / self.checkpoint_key)
@@ -102,8 +105,9 @@ def plan_run(config: RunConfig, extension: Extension | None = None) -> RunPlan:
     if extension is None:
         with command_log("run") if config.training.module_file else nullcontext():
             extension = extension_in(config.training)
-    # With a URL, Beam's workers read the photos from there and not from this pod's copy.
-    root: Path = place(config.data_url) if config.data_url else dataset.root
+    # With no shared disk, Beam's workers read the photos from the bucket, if they can.
+    url = config.data_url or ""
+    root: Path = place(url) if in_bucket(workdir.root) and tfx_takes(url) else dataset.root
     manifest = manifest_files(replace(dataset, root=root))[MANIFEST_FILE]
     photos = TrainingPhotos.of(dataset.only("train").images)
 
@@ -185,6 +189,8 @@ def _choose_detector(plan: RunPlan) -> DetectorChoice:
 def _check_workdir(config: RunConfig) -> None:
     connection_config(config.workdir)
     config.workdir.check_format()
+    if config.publish and config.publish != publishing.OFF:
+        publishing.check_target(config.workdir, config.name, config.publish)
     if config.workdir.root.resolve() in config.sources:
         raise InputError("--workdir is the data folder. Name a folder of its own.")
     if "[" in str(config.workdir.root) and not runs_in_this_process(config.beam_args):

@@ -2,14 +2,18 @@
 
 import io
 import json
+import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import grpc
 
 from shelfsight.data.images import EncodedImage, ImageError, open_preview
 from shelfsight.serving import wire, wire_pb2
+from shelfsight.serving.access import KEY_VARIABLE, api_key
 from shelfsight.serving.image_source import (
     ImageSource,
     as_model_input,
@@ -22,6 +26,7 @@ from shelfsight.serving.prediction import Prediction, check_threshold, read_outp
 from shelfsight.serving.turns import POLL_SECONDS, CallerLeft, IsWanted, always
 from shelfsight.support.errors import InputError, ShelfsightError
 
+AUTHORITY_VARIABLE = "SHELFSIGHT_TLS_CA"  # A certificate to trust, in place of the public ones.
 _SMALLER_SIDE = 4000
 
 
@@ -46,10 +51,15 @@ class UnknownModel(InputError):
 
 
 class Client:
-    """One model of one server. Threads may share it. `timeout` is in seconds per image."""
+    """One model of one server. Threads may share it.
 
-    def __init__(self, server: str, name: str, timeout: float = 60.0) -> None:
-        self.server, self.name, self.timeout = server, name, timeout
+    `timeout` is in seconds per image. Without a `version`, the served one answers.
+    """
+
+    def __init__(
+        self, server: str, name: str, timeout: float = 60.0, version: int | None = None
+    ) -> None:
+        self.server, self.name, self.timeout, self.version = server, name, timeout, version
         self._channel = _open_channel(server)
 
     def __enter__(self) -> "Client":
@@ -97,6 +107,8 @@ class Client:
         request = wire_pb2.PredictRequest(
             model_spec={"name": self.name}, inputs={"image_bytes": tensor}
         )
+        if self.version is not None:
+            request.model_spec.version.value = self.version
         try:
             return _predict(self._channel, request, self.timeout, is_wanted)
         except grpc.RpcError as error:
@@ -117,19 +129,27 @@ def served_names(server: str, timeout: float = 10.0) -> list[str]:
 
 def _open_channel(server: str) -> grpc.Channel:
     if not server or server.startswith(("http://", "https://")):
-        raise InputError(f"The server is HOST:PORT, such as localhost:8500, not {server!r}.")
+        raise InputError(
+            f"The server is HOST:PORT, such as localhost:8500, or {wire.TLS_PREFIX}HOST:PORT, "
+            f"not {server!r}."
+        )
     options = {
         "grpc.enable_http_proxy": 0,  # Or $http_proxy gets the photos meant for localhost.
         "grpc.max_reconnect_backoff_ms": 1000,  # Or a server that is back is missed for minutes.
     }
-    return grpc.insecure_channel(server, list(options.items()))
+    if not server.startswith(wire.TLS_PREFIX):
+        return grpc.insecure_channel(server, list(options.items()))
+    authority = os.environ.get(AUTHORITY_VARIABLE)
+    trusted = grpc.ssl_channel_credentials(Path(authority).read_bytes() if authority else None)
+    return grpc.secure_channel(server.removeprefix(wire.TLS_PREFIX), trusted, list(options.items()))
 
 
 def _predict(
     channel: grpc.Channel, request: Any, timeout: float, is_wanted: IsWanted = always
 ) -> Any:
     method = channel.unary_unary(wire.PREDICT_METHOD)
-    call = method.future(request.SerializeToString(), timeout=timeout)
+    metadata = [("authorization", f"Bearer {key}")] if (key := api_key()) else None
+    call = method.future(request.SerializeToString(), timeout=timeout, metadata=metadata)
     try:
         while is_wanted():
             with suppress(grpc.FutureTimeoutError):
@@ -156,10 +176,20 @@ def _names_in(error: grpc.RpcError) -> list[str]:
 
 def _explain(error: grpc.RpcError, server: str, name: str) -> ShelfsightError:
     match error.code():
+        case grpc.StatusCode.UNAUTHENTICATED:
+            problem = "is not its key" if api_key() else "is not set"
+            return ServerError(f"The server at {server} needs a key, and {KEY_VARIABLE} {problem}.")
+        case grpc.StatusCode.UNAVAILABLE if re.search(
+            "handshake|in peer cert", error.details(), re.I
+        ):
+            return ServerDown(
+                f"TLS with {server} failed. Its certificate must name that host, and be signed by "
+                f"a public authority or by the one in {AUTHORITY_VARIABLE}. {error.details()}"
+            )
         case grpc.StatusCode.UNAVAILABLE if "queue" not in error.details():
             return ServerDown(
                 f"No model server answers at {server}. Start one with `shelfsight serve`, "
-                "or set --server to its gRPC port."
+                f"or set --server to its gRPC port, as {wire.TLS_PREFIX}HOST:PORT if it has TLS."
             )
         # TF Serving reports a full batching queue as UNAVAILABLE.
         case grpc.StatusCode.UNAVAILABLE | grpc.StatusCode.RESOURCE_EXHAUSTED:
@@ -168,6 +198,8 @@ def _explain(error: grpc.RpcError, server: str, name: str) -> ShelfsightError:
             return ServerBusy(f"The model server at {server} dropped the request. Try again later.")
         case grpc.StatusCode.DEADLINE_EXCEEDED:
             return ServerTimeout(f"The model server at {server} did not answer in time.")
+        case grpc.StatusCode.NOT_FOUND if name in _names_in(error):
+            return UnknownModel(f"{name} at {server}: {error.details()}")
         case grpc.StatusCode.NOT_FOUND:
             names = _names_in(error)
             known = f" It has: {', '.join(names)}." if names else ""

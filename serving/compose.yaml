@@ -6,6 +6,7 @@ services:
   models:
     # No older than the TensorFlow that exported the model, where such an image exists.
     image: tensorflow/serving:${TF_SERVING_VERSION:-2.20.0}
+    platform: linux/amd64 # Neither TF Serving nor TFX has a build for Linux on Arm.
     environment:
       MODEL_NAME: ${MODEL_NAME:?set it to a folder name under WORKDIR/models}
     command: [--enable_grpc_healthcheck_service=true]
@@ -26,6 +27,9 @@ services:
     build:
       context: ..
       dockerfile: kubeflow/Dockerfile
+    platform: linux/amd64
+    environment:
+      SHELFSIGHT_API_KEY: ${SHELFSIGHT_API_KEY:-}
     command:
       - web
       - --host=0.0.0.0

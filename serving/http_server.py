@@ -19,6 +19,7 @@ from tornado.httpserver import HTTPServer
 from tornado.iostream import StreamClosedError
 from tornado.wsgi import WSGIContainer
 
+from shelfsight.serving.access import NEEDS_KEY, Access
 from shelfsight.serving.admission import Overloaded
 from shelfsight.serving.limits import (
     IDLE_SECONDS,
@@ -31,6 +32,7 @@ from shelfsight.serving.limits import (
     THREADS,
 )
 from shelfsight.serving.memory import note_freed
+from shelfsight.serving.monitor import HEALTH_PATH, METRICS_PATH, Monitor, Visit
 
 IS_WANTED = "shelfsight.is_wanted"
 """In the WSGI environment: a function that says whether the caller is still connected."""
@@ -39,6 +41,7 @@ CHUNK_BYTES = MEGABYTE // 4
 COPIES_OF_A_BODY = 3  # About as many as an application makes.
 # Many clients see a refusal only after they have sent all, so this much is read and thrown away.
 MAX_DISCARDED_BYTES = 4 * MAX_REQUEST_BYTES
+MAX_BYTES_WITHOUT_KEY = 4096  # Enough to sign in.
 
 
 class HttpServer(httputil.HTTPServerConnectionDelegate):
@@ -47,8 +50,10 @@ class HttpServer(httputil.HTTPServerConnectionDelegate):
     When connections or memory run out, the caller that has been silent longest gives way.
     """
 
-    def __init__(self, app: Flask, listener: socket, too_large: str) -> None:
-        self.app, self.too_large = app, too_large
+    def __init__(
+        self, app: Flask, listener: socket, too_large: str, access: Access, monitor: Monitor
+    ) -> None:
+        self.app, self.too_large, self.access, self.monitor = app, too_large, access, monitor
         self.port = listener.getsockname()[1]
         self.threads = ThreadPoolExecutor(THREADS)
         self.exchanges: set[_Exchange] = set()  # Only the loop's thread uses it.
@@ -64,6 +69,7 @@ class HttpServer(httputil.HTTPServerConnectionDelegate):
     async def _run(self, listener: socket) -> None:
         server = _TellsOfClosing(
             self,
+            ssl_options=self.access.ssl_context(),
             chunk_size=CHUNK_BYTES,
             idle_connection_timeout=IDLE_SECONDS,
             max_body_size=sys.maxsize,  # Tornado's own refusal says no reason.
@@ -142,6 +148,9 @@ class _Exchange(httputil.HTTPMessageDelegate):
         self._request = httputil.HTTPServerRequest(
             start_line=start_line, headers=headers, connection=self._connection
         )
+        target = f"{self._request.method} {self._request.path}"[:200]
+        self._visit = Visit("http", str(self._request.remote_ip), target)
+        self._is_admitted = self._server.access.admits(headers)
         with suppress(ValueError):  # Tornado refuses a length that is no number.
             self._check_size(int(headers.get("Content-Length", "0")))
 
@@ -179,6 +188,8 @@ class _Exchange(httputil.HTTPMessageDelegate):
             self._task.cancel()  # A write to a closed connection may never return.
 
     def _check_size(self, size: int) -> None:
+        if size > MAX_BYTES_WITHOUT_KEY and not self._is_admitted:
+            self._refuse(401, NEEDS_KEY)
         if size > self._server.app.config["MAX_CONTENT_LENGTH"]:
             self._refuse(413, self._server.too_large)
         if size > MAX_DISCARDED_BYTES:
@@ -217,7 +228,8 @@ class _Exchange(httputil.HTTPMessageDelegate):
         environ["CONTENT_LENGTH"], environ["wsgi.input"] = str(self._received), self._body
         environ[IS_WANTED] = lambda: self.is_connected
         self._body.seek(0)
-        return Response.from_app(self._server.app, environ)
+        with self._visit.as_current():
+            return Response.from_app(self._server.app, environ)
 
     async def _send(self, response: Response) -> None:
         self._write_head(response)
@@ -231,6 +243,10 @@ class _Exchange(httputil.HTTPMessageDelegate):
 
     def _write_head(self, response: Response, content: bytes | None = None) -> None:
         code, headers = response.status_code, httputil.HTTPHeaders(dict(response.headers))
+        if code == HTTPStatus.UNAUTHORIZED:
+            headers["WWW-Authenticate"] = "Bearer"
+        if self._request.path not in (HEALTH_PATH, METRICS_PATH) or code == HTTPStatus.UNAUTHORIZED:
+            self._server.monitor.record(self._visit, str(code), code >= 400)
         if self._server.finishing.is_set():
             headers["Connection"] = "close"  # Or a busy caller keeps the server from ending.
         start_line = httputil.ResponseStartLine("HTTP/1.1", code, HTTPStatus(code).phrase)

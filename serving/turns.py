@@ -55,6 +55,12 @@ class Turns:
             with self._changing():
                 self._queue.remove(turn)
 
+    def counts(self) -> tuple[int, int]:
+        """How many wait, and how many run."""
+        with self._lock:
+            running = sum(turn.started.is_set() for turn in self._queue)
+            return len(self._queue) - running, running
+
     @contextmanager
     def narrowed(self) -> Iterator[None]:
         """Runs one at a time, which leaves a busy server the CPU to load a version."""

@@ -4,3 +4,4 @@ PREDICT_METHOD = "/tensorflow.serving.PredictionService/Predict"
 
 # TF Serving can't list its models. Ours names them, as JSON, in a failed call's metadata.
 MODELS_KEY = "shelfsight-models"
+TLS_PREFIX = "grpcs://"  # Before HOST:PORT, for a server with TLS.

@@ -1,4 +1,4 @@
-"""Locks that end with their process. An object store has none, so there MySQL holds them."""
+"""Locks that end with their process. Where the storage has none, MySQL holds them."""
 
 import hashlib
 from collections.abc import Iterator
@@ -8,8 +8,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from shelfsight.storage import mysql
+from shelfsight.storage.mounts import why_locks_stay_local
 from shelfsight.storage.paths import in_bucket
-from shelfsight.support.errors import ShelfsightError
 
 _A_YEAR = 365 * 24 * 3600
 
@@ -18,8 +18,9 @@ _A_YEAR = 365 * 24 * 3600
 def locked(file: Path, patience: int = _A_YEAR) -> Iterator[None]:
     """Raises TimeoutError if another holds the lock for more than `patience` seconds."""
     file.parent.mkdir(parents=True, exist_ok=True)
+    in_mysql = in_bucket(file) or (mysql.is_configured() and why_locks_stay_local(file))
     lock: AbstractContextManager[object] = (
-        _named_lock(str(file), patience) if in_bucket(file) else FileLock(file, patience)
+        _named_lock(str(file.resolve()), patience) if in_mysql else FileLock(file, patience)
     )
     with lock:
         yield
@@ -27,14 +28,7 @@ def locked(file: Path, patience: int = _A_YEAR) -> Iterator[None]:
 
 @contextmanager
 def _named_lock(name: str, patience: int) -> Iterator[None]:
-    import pymysql
-
-    login = mysql.login()
-    server: dict = {**login, "database": None}  # ML Metadata may not have created it yet.
-    try:
-        connection = pymysql.connect(**server, init_command=f"SET wait_timeout = {_A_YEAR}")
-    except pymysql.MySQLError as error:
-        raise ShelfsightError(f"MySQL at {login['host']} can't be opened: {error}") from None
+    connection = mysql.connect(f"SET wait_timeout = {_A_YEAR}")
     with connection, connection.cursor() as cursor:
         short_name = hashlib.sha256(name.encode()).hexdigest()
         cursor.execute("SELECT GET_LOCK(%s, %s)", (short_name, patience))

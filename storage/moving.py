@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from shelfsight.storage.files import copy, remove_folder
+from shelfsight.storage.files import copy_files, remove_folder
 from shelfsight.storage.paths import in_bucket
 from shelfsight.storage.version import ModelVersion
 from shelfsight.support.digests import file_digest
@@ -16,21 +16,31 @@ def move_version(source: Path, target: Path) -> None:
     if not in_bucket(source) and not target.exists():
         source.rename(target)
         return
-    graph = ModelVersion(source).graph_file
-    files = sorted((file for file in source.rglob("*") if file.is_file()), key=graph.__eq__)
-    pairs = [(file, target / file.relative_to(source)) for file in files]
+    pairs = _pairs(source, target)
     if any(twin.exists() and file_digest(twin) != file_digest(file) for file, twin in pairs):
         raise InputError(
             f"{source} and {target} are different models with one number. "
             "Move one of them out of the work folder."
         )
-    for file, twin in pairs:
-        if not twin.exists():
-            twin.parent.mkdir(parents=True, exist_ok=True)
-            copy(file, twin)
-    if graph.exists():
-        graph.unlink()
-    remove_folder(source)
+    copy_version(source, target)
+    remove_version(source)
+
+
+def copy_version(source: Path, target: Path) -> None:
+    """Adds the files that are missing, and the graph last."""
+    graph = ModelVersion(source).graph_file
+    pairs = [(file, twin) for file, twin in _pairs(source, target) if not twin.exists()]
+    copy_files([pair for pair in pairs if pair[0] != graph])
+    copy_files([pair for pair in pairs if pair[0] == graph])
+
+
+def remove_version(folder: Path) -> None:
+    ModelVersion(folder).graph_file.unlink(missing_ok=True)
+    remove_folder(folder)
+
+
+def _pairs(source: Path, target: Path) -> list[tuple[Path, Path]]:
+    return [(f, target / f.relative_to(source)) for f in source.rglob("*") if f.is_file()]
 
 
 def rejoin(one: Path, other: Path) -> None:

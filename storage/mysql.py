@@ -1,13 +1,21 @@
 """The MySQL that the environment names: for ML Metadata, and for the locks of a bucket."""
 
 import os
-from typing import TypedDict
+from pathlib import Path
+from typing import Any, TypedDict
 from urllib.parse import unquote, urlsplit
 
-from shelfsight.support.errors import InputError
+from shelfsight.support.errors import InputError, ShelfsightError
 
 URL_VARIABLE = "SHELFSIGHT_METADATA_URL"
 PASSWORD_VARIABLE = "SHELFSIGHT_METADATA_PASSWORD"
+PLUGIN_VARIABLE = "MARIADB_PLUGIN_DIR"
+# Those of Debian and Ubuntu, of Red Hat, and of Homebrew.
+_PLUGIN_FOLDERS = (
+    "/usr/lib/x86_64-linux-gnu/libmariadb3/plugin",
+    "/usr/lib64/mariadb/plugin",
+    "/opt/homebrew/opt/mariadb-connector-c/lib/mariadb/plugin",
+)
 
 
 class Login(TypedDict):
@@ -45,3 +53,35 @@ def login() -> Login:
         "user": unquote(parts.username or ""),
         "password": os.environ.get(PASSWORD_VARIABLE, ""),
     }
+
+
+def connect(first_command: str | None = None) -> Any:
+    import pymysql
+
+    given = login()
+    server: dict = {**given, "database": None}  # ML Metadata may not have created it yet.
+    try:
+        return pymysql.connect(**server, init_command=first_command)
+    except pymysql.MySQLError as error:
+        raise ShelfsightError(
+            f"MySQL at {given['host']}:{given['port']} can't be opened: {error.args[-1]}"
+        ) from None
+
+
+def offer_login_plugin() -> None:
+    """MySQL 8 and later ask for caching_sha2_password. The MariaDB client inside ML Metadata
+    lacks that, but loads it from the folder that this variable names."""
+    for folder in _PLUGIN_FOLDERS:
+        if Path(folder, "caching_sha2_password.so").exists():
+            os.environ.setdefault(PLUGIN_VARIABLE, folder)
+
+
+def why_login_failed() -> str:
+    """ML Metadata gives no reason, so another client tries. This raises if that fails too."""
+    connect().close()
+    return (
+        "the login is right, but ML Metadata needs a plugin for MySQL's caching_sha2_password. "
+        "Install MariaDB's client library (`apt install libmariadb3`), or set "
+        f"{PLUGIN_VARIABLE} to the folder that holds caching_sha2_password.so. ML Metadata also "
+        "has no TLS, so the server must not require it."
+    )

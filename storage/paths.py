@@ -25,6 +25,11 @@ def in_bucket(path: Path) -> bool:
     return isinstance(path, BucketPath)
 
 
+def tfx_takes(url: str) -> bool:
+    """TFX reads through TensorFlow, which has no file system for `s3://` or `hdfs://`."""
+    return url.startswith(("gs://", "file://"))
+
+
 @contextmanager
 def plain_path(folder: Path) -> Iterator[Path]:
     """The folder by a path with no `[`, `*` or `?`, which TensorFlow would take for a pattern.
@@ -121,7 +126,9 @@ class BucketPath(PosixPath):
         """All that lies below a folder, with what the store says of each, in few requests."""
         with self.file_system() as store:
             root = store.info(str(self))["name"]
-            found = store.find(str(self), withdirs=True, detail=True, on_error="raise")
+            # A walk would pass over what it can't read. S3 lists in one go, and has no such option.
+            strict = {} if "s3" in store.protocol else {"on_error": "raise"}
+            found = store.find(str(self), withdirs=True, detail=True, **strict)
         return {
             self.joinpath(name): info
             for key, info in found.items()

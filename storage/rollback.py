@@ -6,6 +6,7 @@ from pathlib import Path
 
 from shelfsight.storage.model_locks import versions_lock
 from shelfsight.storage.moving import move_version, rejoin
+from shelfsight.storage.publishing import publish
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError, ShelfsightError
 
@@ -47,6 +48,7 @@ def roll_back(
         higher = [version for version in versions if version > target]
         for version in higher:
             move_version(watched / str(version), withdrawn / str(version))
+    publish(workdir, name)
     return Rollback(name, target, previous, higher)
 
 

@@ -19,6 +19,10 @@ _DEFAULTS = {
 }
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "shelfsight"
+
+
 def set_tensorflow_defaults() -> None:
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
@@ -27,6 +31,7 @@ def set_tensorflow_defaults() -> None:
 def set_local_defaults() -> None:
     """Not for a pod, which logs in through the cloud's metadata server."""
     os.environ.setdefault("NO_GCE_CHECK", "true")  # Or Google's libraries probe for that server.
+    os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")  # And so do Amazon's.
     set_tensorflow_defaults()
 
 

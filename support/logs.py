@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
+from shelfsight.support.environment import cache_folder
 from shelfsight.support.terminal import err
 
 STDOUT, STDERR = 1, 2
@@ -41,8 +42,7 @@ def command_log(command: str) -> Iterator[None]:
 
 
 def _begin_command_log(command: str) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    path = cache / "shelfsight/logs" / f"{command}.log"
+    path = cache_folder() / "logs" / f"{command}.log"
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.exists() and path.stat().st_size > _MAX_COMMAND_LOG_BYTES:
         path.replace(path.with_suffix(".old.log"))

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from command_support import built_once, shelfsight
 
-# Google's client libraries would otherwise probe for a cloud metadata server.
-os.environ["NO_GCE_CHECK"] = "true"
+# Google's and Amazon's client libraries would otherwise probe for a cloud metadata server.
+os.environ["NO_GCE_CHECK"] = os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
 @pytest.fixture(scope="session")

@@ -122,37 +122,6 @@ def make_volume(folder):
     return folder
 
 
-def score_on_beam(data, model, root, beam_args):
-    """Runs the two components that hold our Beam code, on a trained model."""
-    from component_support import example_gen_for
-    from ml_metadata.proto.metadata_store_pb2 import ConnectionConfig
-    from tfx import v1 as tfx
-
-    from shelfsight.components.beam_setup import use_local_runner
-    from shelfsight.components.evaluator import create_evaluator, read_findings
-    from shelfsight.data.reading import read_dataset
-    from shelfsight.evaluation.gate.options import GateOptions
-    from shelfsight.pipeline.config.beam_args import component_beam_args
-
-    use_local_runner()
-    records = example_gen_for(read_dataset(data), root)
-    trained = tfx.dsl.Importer(str(model), tfx.types.standard_artifacts.Model)
-    evaluator = create_evaluator(
-        records.outputs["examples"], trained.outputs["result"], None, GateOptions()
-    )
-    pipeline = tfx.dsl.Pipeline(
-        "scoring",
-        str(root),
-        components=[records, trained, evaluator],
-        metadata_connection_config=ConnectionConfig(sqlite={"filename_uri": f"{root}.sqlite"}),
-        beam_pipeline_args=component_beam_args(beam_args),
-    )
-    tfx.orchestration.LocalDagRunner().run(pipeline)
-    [examples] = Path(root).glob("VocExampleGen/examples/*")
-    [evaluation] = Path(root).glob("Evaluator/evaluation/*")
-    return examples, read_findings(str(evaluation)).metrics
-
-
 def promote(workdir, run_id):
     from shelfsight.pipeline.local import runner
     from shelfsight.pipeline.promotion import plan_promotion

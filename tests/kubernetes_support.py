@@ -1,27 +1,25 @@
-"""A stand-in for the Kubernetes API on loopback, whose pods are processes on this machine."""
+"""A real Kubernetes control plane with RBAC, on loopback. It has no node, so a small kubelet of
+ours runs its pods as processes."""
 
 import json
 import os
 import re
-import shutil
-import socket
+import secrets
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
-from pathlib import Path
+from collections import defaultdict
+from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 
-import pytest
-import yaml
-from flask import Flask, request
+import requests
+from servers import ROOT, flags, free_ports, listens, program, started, write_certificate
 from werkzeug.serving import make_server
 
-ROOT = Path(__file__).parents[1]
-NAMESPACE, TOKEN = "shop", "stand-in-token"
 STEP_POD = {
     "apiVersion": "v1",
     "kind": "Pod",
-    "metadata": {"name": "trainer-step", "uid": "uid-of-the-step"},
+    "metadata": {"name": "trainer-step"},
     "spec": {
         "serviceAccountName": "pipeline-runner",
         "imagePullSecrets": [{"name": "registry-login"}],
@@ -45,164 +43,189 @@ def serving(app):
         server.server_close()
 
 
-def schema_errors(file):
-    """What Kubernetes' strict schemas say against the objects of a file."""
-    # A program apart: were it installed here, each import of TFX would import it too.
-    tool = shutil.which("kubernetes-validate", path=f"{ROOT}/.tools/bin:{os.environ['PATH']}")
-    if not tool:
-        pytest.skip("kubernetes-validate is not installed (`uv tool install kubernetes-validate`)")
-    lines = []
-    for version in ("1.28", "1.37"):
-        command = [tool, "--strict", "--kubernetes-version", version, file]
-        lines += subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
-    assert len(lines) == 2 * len(list(yaml.safe_load_all(file.read_text()))), lines
-    return [line for line in lines if not line.startswith("INFO")]
+@contextmanager
+def control_plane(folder):
+    etcd, api, controllers, kubectl = (
+        program(name, "kubernetes")
+        for name in ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl")
+    )
+    (certificate, key), token = write_certificate(folder), secrets.token_hex(8)
+    store, peers, port = free_ports(3)
+    plane = SimpleNamespace(url=f"https://127.0.0.1:{port}", certificate=certificate, token=token)
+    plane.kubectl, plane.admin = kubectl, _kubeconfig(folder / "admin", plane, token)
+    (folder / "tokens").write_text(f"{token},admin,admin,system:masters\n")
+    store_options = {
+        "data-dir": folder / "etcd",
+        "listen-peer-urls": f"http://127.0.0.1:{peers}",
+        **dict.fromkeys(
+            ("listen-client-urls", "advertise-client-urls"), f"http://127.0.0.1:{store}"
+        ),
+    }
+    api_options = {
+        "etcd-servers": f"http://127.0.0.1:{store}",
+        "bind-address": "127.0.0.1",
+        "advertise-address": "127.0.0.1",
+        "endpoint-reconciler-type": "none",
+        "secure-port": port,
+        "tls-cert-file": certificate,
+        "tls-private-key-file": key,
+        "token-auth-file": folder / "tokens",
+        "authorization-mode": "RBAC",
+        "enable-admission-plugins": "OwnerReferencesPermissionEnforcement",
+        "service-account-issuer": plane.url,
+        "service-account-key-file": key,
+        "service-account-signing-key-file": key,
+        "service-cluster-ip-range": "10.96.0.0/24",
+    }
+    controller_options = {
+        "kubeconfig": plane.admin,
+        "controllers": "job,garbagecollector,serviceaccount,deployment,replicaset",
+        "leader-elect": "false",
+        "secure-port": 0,
+    }
+
+    def is_ready():
+        return listens(port) and _ask(plane, "GET", "/readyz").ok
+
+    with (
+        started([etcd, *flags(store_options)], folder / "etcd.log", lambda: listens(store)),
+        started([api, *flags(api_options)], folder / "api.log", is_ready),
+        started([controllers, *flags(controller_options)], folder / "jobs.log", lambda: True),
+    ):
+        yield plane
+
+
+def _ask(plane, method, path, **settings):
+    headers = {"Authorization": f"Bearer {plane.token}"}
+    headers["Content-Type"] = "application/merge-patch+json"
+    verify = str(plane.certificate)
+    return requests.request(method, plane.url + path, headers=headers, verify=verify, **settings)
+
+
+def _kubeconfig(file, plane, token, namespace="default"):
+    server = {"server": plane.url, "certificate-authority": str(plane.certificate)}
+    context = {"cluster": "it", "user": "it", "namespace": namespace}
+    settings = {
+        "current-context": "it",
+        "contexts": [{"name": "it", "context": context}],
+        "clusters": [{"name": "it", "cluster": server}],
+        "users": [{"name": "it", "user": {"token": token}}],
+    }
+    file.write_text(json.dumps(settings))
+    return file
 
 
 class Kubernetes:
-    """Allows what manifests/permissions.yaml grants. Pods start once a Service names them."""
+    """A new namespace with our manifests, and the pod of a training step."""
 
-    def __init__(self, folder):
-        self.folder, self.created, self.live, self.processes = folder, [], {}, []
-        role = next(yaml.safe_load_all((ROOT / "kubeflow/manifests/permissions.yaml").read_text()))
-        self.granted = {
-            (group, resource, verb)
-            for rule in role["rules"]
-            for group in rule["apiGroups"]
-            for resource in rule["resources"]
-            for verb in rule["verbs"]
-        }
+    def __init__(self, plane, folder):
+        self.plane, self.folder, self.name = plane, folder, f"shop-{secrets.token_hex(3)}"
+        self.pods, self.processes = {}, {}  # By name: all workers that there have been.
         self.script = None  # Python to run in place of the pod's command.
         self.pending = None  # The status of pods that never start.
-        self.outages = 0  # How many questions about the Job are answered with 503.
+        self._ports = defaultdict(lambda: free_ports(1)[0])  # In place of the cluster's DNS.
+
+    def kubectl(self, *arguments, given=None):
+        command = [self.plane.kubectl, "--kubeconfig", self.plane.admin, "-n", self.name]
+        command += ["--cache-dir", self.plane.admin.with_name("cache"), *arguments]
+        done = subprocess.run(command, input=given, capture_output=True, text=True)
+        assert not done.returncode and not done.stderr, done.stderr
+        return done.stdout
+
+    def items(self, kind, labels=""):
+        group = "apis/batch/v1" if kind == "jobs" else "api/v1"
+        path = f"/{group}/namespaces/{self.name}/{kind}"
+        return _ask(self.plane, "GET", path, params={"labelSelector": labels}).json()["items"]
+
+    def leftovers(self):
+        found = [one for kind in ("jobs", "services", "pods") for one in self.items(kind)]
+        names = [one["metadata"]["name"] for one in found]
+        return [name for name in names if name.startswith("shelfsight-workers")]
+
+    def exit_statuses(self):
+        return [process.poll() for process in self.processes.values()]
 
     @contextmanager
     def running(self):
         """Gives the variables of the training step's pod."""
-        app = Flask(__name__)
-        for prefix, group in (("api/v1", ""), ("apis/batch/v1", "batch")):
-            for tail in ("", "/<name>"):
-                rule = f"/{prefix}/namespaces/{NAMESPACE}/<resource>{tail}"
-                methods = ["GET", "POST", "DELETE"]
-                app.add_url_rule(
-                    rule, rule, self._answer, defaults={"group": group}, methods=methods
-                )
-        with serving(app) as address:
-            context = {"cluster": "it", "user": "it", "namespace": NAMESPACE}
-            settings = {
-                "current-context": "it",
-                "contexts": [{"name": "it", "context": context}],
-                "clusters": [{"name": "it", "cluster": {"server": address}}],
-                "users": [{"name": "it", "user": {"token": TOKEN}}],
-            }
-            (self.folder / "kubeconfig").write_text(json.dumps(settings))
-            try:
-                yield {"KUBECONFIG": f"{self.folder}/kubeconfig", "KFP_POD_NAME": "trainer-step"}
-            finally:
-                self._kill_pods()
+        self.kubectl("create", "namespace", self.name)
+        self.kubectl("create", "serviceaccount", "pipeline-runner")
+        self.kubectl("apply", "-f", ROOT / "kubeflow/manifests/permissions.yaml")
+        self.kubectl("create", "-f", "-", given=json.dumps(STEP_POD))
+        token = self.kubectl("create", "token", "pipeline-runner", "--duration=3h").strip()
+        login = _kubeconfig(self.folder / "kubeconfig", self.plane, token, self.name)
+        ended = threading.Event()
+        kubelet = threading.Thread(target=self._kubelet, args=[ended])
+        with ExitStack() as stack:
+            kubelet.start()
+            stack.callback(self._kill_all_but, [])
+            stack.callback(kubelet.join)
+            stack.callback(ended.set)
+            yield {"KUBECONFIG": str(login), "KFP_POD_NAME": "trainer-step"}
 
-    def _answer(self, group, resource, name=None):
-        verb = {"POST": "create", "DELETE": "delete"}.get(request.method, "get" if name else "list")
-        if request.headers.get("Authorization") != f"Bearer {TOKEN}":
-            return {"message": "Unauthorized"}, 401
-        if (group, resource, verb) not in self.granted:
-            return {"message": f"{resource} is forbidden: cannot {verb}"}, 403
-        match verb, resource:
-            case "create", _:
-                return self._create(request.json), 201
-            case "get", "pods":
-                return STEP_POD
-            case "list", "pods":
-                key, value = request.args["labelSelector"].split("=")
-                labels = self.live["Job"]["spec"]["template"]["metadata"]["labels"]
-                return {"items": self._pods() if labels[key] == value else []}
-            case "get", "jobs":
-                self.outages -= 1
-                return ({}, 503) if self.outages >= 0 else {"status": self._job_status()}
-            case "delete", "jobs":
-                self._delete_job(name, request.json.get("propagationPolicy", "Orphan"))
-                return {}
+    def _kubelet(self, ended):
+        while not ended.wait(0.3):
+            pods = {p["metadata"]["name"]: p for p in self.items("pods", "shelfsight/workers")}
+            self.pods |= pods
+            self._kill_all_but(
+                [n for n, p in pods.items() if "deletionTimestamp" not in p["metadata"]]
+            )
+            for name, pod in pods.items():
+                if name not in self.processes and not self.pending and self._has_address(pod):
+                    self._start(name, pod)
+                status = self._status(name) if name in self.processes else self.pending
+                if status and status.get("phase") != pod["status"]["phase"]:
+                    path = f"/api/v1/namespaces/{self.name}/pods/{name}/status"
+                    _ask(self.plane, "PATCH", path, json={"status": status})
 
-    def _create(self, manifest):
-        self.created.append(manifest)
-        metadata = manifest["metadata"] | {"uid": f"uid-{len(self.created)}"}
-        self.live[manifest["kind"]] = manifest | {"metadata": metadata}
-        if len(self.live) == 2 and self.pending is None:
-            self._start_pods(self.live["Job"], self.live["Service"])
-        return self.live[manifest["kind"]]
+    def _has_address(self, pod):
+        """What it takes for HOSTNAME.SUBDOMAIN to resolve."""
+        return any(
+            service["metadata"]["name"] == pod["spec"]["subdomain"]
+            and service["spec"]["clusterIP"] == "None"
+            and service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
+            for service in self.items("services")
+        )
 
-    def _delete_job(self, name, policy):
-        job = self.live.pop("Job")
-        assert job["metadata"]["name"] == name
-        if policy != "Orphan":
-            self._kill_pods()
-            owners = self.live.get("Service", job)["metadata"]["ownerReferences"]
-            if owners[0]["uid"] == job["metadata"]["uid"]:
-                del self.live["Service"]
-
-    def _start_pods(self, job, service):
-        template, name = job["spec"]["template"], job["metadata"]["name"]
-        # What it takes for JOB-INDEX.SERVICE to resolve.
-        assert job["spec"]["completionMode"] == "Indexed" and service["spec"]["clusterIP"] == "None"
-        assert template["spec"]["subdomain"] == service["metadata"]["name"]
-        assert service["spec"]["selector"].items() <= template["metadata"]["labels"].items()
-        domain = f"{service['metadata']['name']}:{service['spec']['ports'][0]['port']}"
-        probes = [socket.create_server(("127.0.0.1", 0)) for _ in range(job["spec"]["parallelism"])]
-        dns = {f"{name}-{i}.{domain}": probe.getsockname()[1] for i, probe in enumerate(probes)}
-        for probe in probes:
-            probe.close()
-        [container] = template["spec"]["containers"]
+    def _start(self, name, pod):
+        [container], spec = pod["spec"]["containers"], pod["spec"]
+        variables = _variables(container, pod["metadata"]["annotations"])
+        cluster, task = map(json.loads(variables["TF_CONFIG"]).get, ("cluster", "task"))
+        assert (
+            cluster[task["type"]][task["index"]] == f"{spec['hostname']}.{spec['subdomain']}:2222"
+        )
+        local = {k: [f"localhost:{self._ports[host]}" for host in v] for k, v in cluster.items()}
+        variables["TF_CONFIG"] = json.dumps({"cluster": local, "task": task})
         arguments = ["-c", self.script] if self.script else container["command"][1:]
-        for index in range(len(probes)):
-            variables = _variables(container, index)
-            for host, port in dns.items():
-                variables["TF_CONFIG"] = variables["TF_CONFIG"].replace(host, f"localhost:{port}")
-            with (self.folder / f"{index}.log").open("w") as log:
-                self.processes.append(
-                    subprocess.Popen(
-                        [sys.executable, *arguments],
-                        env=os.environ | variables,
-                        cwd=self.folder,
-                        stdout=log,
-                        stderr=log,
-                    )
-                )
+        with (self.folder / f"{name}.log").open("w") as log:
+            self.processes[name] = subprocess.Popen(
+                [sys.executable, *arguments],
+                env=os.environ | variables,
+                cwd=self.folder,
+                stdout=log,
+                stderr=log,
+            )
 
-    def _job_status(self):
-        statuses = [process.poll() for process in self.processes]
-        if any(statuses):
-            message = "Job has reached the specified backoff limit"
-            return {"conditions": [{"type": "Failed", "status": "True", "message": message}]}
-        if statuses and None not in statuses:
-            return {"conditions": [{"type": "Complete", "status": "True"}]}
-        return {"active": self.live["Job"]["spec"]["parallelism"]}
-
-    def _pods(self):
-        if self.pending is not None:
-            return [{"status": status | {"phase": "Pending"}} for status in self.pending]
-        return [self._pod(index, process.poll()) for index, process in enumerate(self.processes)]
-
-    def _pod(self, index, code):
-        phase, state = "Running", {"running": {}}
+    def _status(self, name):
+        phase, state, code = "Running", {"running": {}}, self.processes[name].poll()
         if code is not None:
             end = {"exitCode": code, "reason": "Error" if code else "Completed"}
             end |= {"exitCode": 137, "reason": "OOMKilled"} if code == -9 else {}
-            end["message"] = (self.folder / f"{index}.log").read_text()[-2048:]
+            end["message"] = (self.folder / f"{name}.log").read_text()[-2048:]
             phase, state = "Failed" if code else "Succeeded", {"terminated": end}
-        status = {"phase": phase, "containerStatuses": [{"state": state}]}
-        return {"metadata": {"name": f"worker-{index}"}, "status": status}
+        return {"phase": phase, "containerStatuses": [{"name": "worker", "state": state}]}
 
-    def _kill_pods(self):
-        for process in self.processes:
-            process.kill()
-            process.wait()
+    def _kill_all_but(self, names):
+        for name in self.processes.keys() - names:
+            self.processes[name].kill()
+            self.processes[name].wait()
 
 
-def _variables(container, index):
+def _variables(container, annotations):
     """As the kubelet makes them: `$(NAME)` is replaced if NAME comes earlier."""
-    fields = {"metadata.annotations['batch.kubernetes.io/job-completion-index']": str(index)}
     made = {}
     for entry in container["env"]:
-        text = entry.get("value") or fields[entry["valueFrom"]["fieldRef"]["fieldPath"]]
+        field = entry.get("valueFrom", {}).get("fieldRef", {}).get("fieldPath", "''").split("'")[1]
+        text = entry.get("value") or annotations[field]
         made[entry["name"]] = re.sub(r"\$\((\w+)\)", lambda use: made.get(use[1], use[0]), text)
     return made

@@ -1,6 +1,7 @@
 """Real server processes, and a tiny model whose answers the tests know in advance."""
 
 import io
+import json
 import re
 import shutil
 import socket
@@ -140,13 +141,16 @@ def dead_address():
 
 @contextmanager
 def running(*arguments, **settings):
-    """A `serve` or `web` process that is listening: .grpc, .url, .process and .output()."""
-    with tempfile.NamedTemporaryFile() as log:
+    """A `serve` or `web` process that is listening: .grpc, .url, .output(), .visits()."""
+    with tempfile.NamedTemporaryFile() as log, tempfile.NamedTemporaryFile() as access_log:
         command = [COMMAND, *map(str, arguments)]
-        process = subprocess.Popen(command, stdout=log, stderr=log, **settings)
+        process = subprocess.Popen(command, stdout=access_log, stderr=log, **settings)
 
         def output():
             return Path(log.name).read_text()
+
+        def visits():
+            return [json.loads(line) for line in Path(access_log.name).read_text().splitlines()]
 
         def announcement():
             assert process.poll() is None, output()
@@ -154,11 +158,12 @@ def running(*arguments, **settings):
 
         try:
             grpc, url = wait_until(announcement).groups()
-            yield SimpleNamespace(grpc=grpc, url=url, process=process, output=output)
+            yield SimpleNamespace(grpc=grpc, url=url, process=process, output=output, visits=visits)
         finally:
             process.kill()
             process.wait()
 
 
-def serving(workdir):
-    return running("serve", "--workdir", workdir, "--port", 0, "--rest-port", 0)
+def serving(workdir, *options, **settings):
+    ports = "--port", 0, "--rest-port", 0
+    return running("serve", "--workdir", workdir, *ports, *options, **settings)

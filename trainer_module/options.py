@@ -73,10 +73,14 @@ class TrainingOptions(BaseModel):
     steps: int | None = Field(
         default=None, ge=1, description="Training steps. Default: follows the data's size."
     )
-    batch_size: int = Field(
-        default=8, ge=1, le=1024, description="Images per step, over all workers. Default: 8."
-    )
+    batch_size: int = Field(default=8, ge=1, le=1024, description="Images per step. Default: 8.")
     workers: int = Field(default=1, ge=1, le=64, description="Training processes. Default: 1.")
+    parameter_servers: int = Field(
+        default=0,
+        ge=0,
+        le=16,
+        description="Processes that hold the weights, so that no worker waits. Default: 0.",
+    )
     seed: int = Field(
         default=0, ge=0, lt=2**31, description="The same seed gives the same model. Default: 0."
     )
@@ -129,6 +133,11 @@ class TrainingOptions(BaseModel):
         least = DETECTORS[self.model].least_steps if self.model != AUTO else 0
         return self.steps or max(steps, least, _LEAST_ON_TILES * isinstance(self.tiles, int))
 
+    def tasks(self) -> dict[str, int]:
+        """How many processes of each of TF_CONFIG's kinds there are. The first writes the model."""
+        servers = {"chief": 1, "ps": self.parameter_servers} if self.parameter_servers else {}
+        return servers | {"worker": self.workers}
+
     def schedule_problem(self, steps: int) -> str | None:
         """What keeps the schedule from running its course in so many steps."""
         if self.warmup_steps and self.warmup_steps >= steps:
@@ -165,7 +174,7 @@ class TrainingOptions(BaseModel):
         size = DETECTORS[self.model].fixed_input_size if self.model != AUTO else None
         if size not in (None, self.input_size):
             raise ValueError(f"input_size must be {size} for {self.model}")
-        if self.batch_size % self.workers:
+        if self.batch_size % self.workers and not self.parameter_servers:
             raise ValueError(
                 f"batch_size ({self.batch_size}) must be a multiple of workers ({self.workers})"
             )

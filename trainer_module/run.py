@@ -22,7 +22,7 @@ log = logging.getLogger("shelfsight.progress")
 
 def run_fn(fn_args: Any) -> None:
     job = describe_job(fn_args)
-    if os.environ.get("TF_CONFIG") and job.options.workers == 1:
+    if os.environ.get("TF_CONFIG") and job.options.tasks() == {"worker": 1}:
         command = f"python -m {worker.__name__} {shlex.quote(str(job.file.absolute()))}"
         log.info("On each other machine of TF_CONFIG, run: %s", command)
     run_job(job, local_workers)

@@ -8,7 +8,7 @@ spec:
   terminationGracePeriodSeconds: 1
   securityContext:
     runAsNonRoot: true
-    # KFP sets none, so this is what makes a new volume writable for the image's user.
+    # For block storage, in a namespace that refuses volume.yaml's Job as it runs as root.
     fsGroup: 1000
     fsGroupChangePolicy: OnRootMismatch
     seccompProfile:
@@ -25,6 +25,7 @@ spec:
         - name: SHELFSIGHT_METADATA_PASSWORD
           valueFrom:
             secretKeyRef: { name: shelfsight-metadata, key: password, optional: true }
+        # For a model that is published to S3, also set AWS_ENDPOINT_URL and its two keys.
       securityContext:
         allowPrivilegeEscalation: false
         capabilities:

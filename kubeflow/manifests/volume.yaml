@@ -10,3 +10,38 @@ spec:
   resources:
     requests:
       storage: 50Gi
+---
+# Hands the volume to the image's user. Most ReadWriteMany storage ignores a pod's fsGroup.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: shelfsight-volume
+spec:
+  backoffLimit: 1
+  template:
+    metadata:
+      labels:
+        sidecar.istio.io/inject: "false" # With one, a pod never completes.
+    spec:
+      restartPolicy: Never
+      automountServiceAccountToken: false
+      securityContext:
+        runAsUser: 0
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: chown
+          image: busybox:1.37
+          command: [chown, "1000:1000", /mnt/shelfsight]
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+              add: [CHOWN]
+          volumeMounts:
+            - name: work
+              mountPath: /mnt/shelfsight
+      volumes:
+        - name: work
+          persistentVolumeClaim:
+            claimName: shelfsight

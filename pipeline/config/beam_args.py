@@ -9,6 +9,8 @@ from contextlib import redirect_stderr
 from shelfsight.support.errors import InputError
 
 LOCAL_RUNNERS = ("direct", "switchingdirect", "fnapi")
+_CLUSTER_RUNNERS = ("portable", "flink", "spark", "dataflow")
+_PLUGIN = "--beam_plugin=shelfsight.pipeline.beam_worker.Settings"  # Beam imports only the module.
 
 
 def check_beam_args(args: Sequence[str]) -> None:
@@ -17,6 +19,13 @@ def check_beam_args(args: Sequence[str]) -> None:
             raise ValueError(f"must look like --option=value, not {arg!r}")
     if "dask" in _runner(args):
         raise ValueError("DaskRunner is refused, because it loses records and reports success")
+    in_containers = _option(args, "environment_type").upper() in ("", "DOCKER")
+    has_image = _option(args, "sdk_container_image") or _option(args, "environment_config")
+    if _runner(args) in _CLUSTER_RUNNERS and in_containers and not has_image:
+        raise ValueError(
+            "Beam's own worker image lacks Shelfsight. Add --sdk_container_image with the image "
+            "of kubeflow/Dockerfile.beam, or --environment_type=EXTERNAL for a pool of workers"
+        )
 
 
 def ask_beam_about(args: Sequence[str]) -> None:
@@ -46,16 +55,20 @@ def runs_in_this_process(args: Sequence[str]) -> bool:
 
 
 def component_beam_args(args: Sequence[str]) -> list[str]:
-    if not args or not runs_on_this_machine(args):
-        return list(args)
-    # Given any option but an image, TFX packs itself for remote workers, at 3 s a component.
+    if not args:
+        return []
+    # Unless it is told an image, TFX packs itself for the workers to install, at 3 s a component.
+    ours = [f"--sdk_container_image={_option(args, 'environment_config') or 'unused'}", _PLUGIN]
     # DirectRunner would download Prism.
-    return ["--sdk_container_image=unused", *args, "--runner=FnApiRunner"]
+    return [*ours, *args, *["--runner=FnApiRunner"] * runs_on_this_machine(args)]
+
+
+def _option(args: Sequence[str], name: str) -> str:
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument(f"--{name}", nargs="?", const="", default="")
+    return getattr(parser.parse_known_args(args)[0], name)
 
 
 def _runner(args: Sequence[str]) -> str:
     """The runner as Beam finds it: by class or path, in any case, with or without "Runner"."""
-    parser = argparse.ArgumentParser(add_help=False)
-    parser.add_argument("--runner", nargs="?", const="", default="direct")
-    runner = parser.parse_known_args(args)[0].runner
-    return runner.rpartition(".")[2].lower().removesuffix("runner")
+    return (_option(args, "runner") or "direct").rpartition(".")[2].lower().removesuffix("runner")

@@ -14,7 +14,8 @@ from shelfsight.pipeline.config.file import read_config_file
 from shelfsight.pipeline.config.names import default_name
 from shelfsight.pipeline.config.options import FILE_OPTIONS, OPTIONS, RunOptions, flag_of
 from shelfsight.pipeline.config.run_config import RunConfig
-from shelfsight.storage.paths import place
+from shelfsight.storage.mirror import on_disk
+from shelfsight.storage.paths import in_bucket, place
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError
 from shelfsight.trainer_module.config import inherited_options
@@ -43,7 +44,8 @@ def load_config(
     for field in options:
         if field not in OPTIONS:
             raise InputError(f"{label(field)} is not an option.{_hint(field)}")
-    first, *more = [Path(data)] if isinstance(data, str | PathLike) else map(Path, data)
+    named = [place(Path(one)) for one in ([data] if isinstance(data, str | PathLike) else data)]
+    first, *more = map(on_disk, named)
     for source in (first, *more):
         require_source(source)
     store = Workdir(place(workdir).absolute())
@@ -63,6 +65,7 @@ def load_config(
     with naming_the_option(label):
         return RunConfig(
             data=first.resolve(),
+            data_url=str(named[0]) if in_bucket(named[0]) and not more else None,
             more_data=tuple(source.resolve() for source in more),
             workdir=store,
             training=TrainingOptions(**group(TrainingOptions)),
@@ -103,6 +106,8 @@ def _locate(field: str, value: str, base: Path, workdir: Workdir, name: str, lab
             raise InputError(f"{label}: {name} has no version {value} in {workdir.root}.")
         return folder
     path = (base / place(value).expanduser()).absolute()
+    if field == "catalog":  # Only the start of a run reads it.
+        path = on_disk(path)
     if field == "catalog" and not path.is_dir():
         raise InputError(f"{label}: {path} is not a folder.")
     if field not in ("fine_tune_from", "catalog") and not path.is_file():

@@ -19,6 +19,10 @@ class RunOptions(BaseModel):
     push: bool = Field(
         default=True, description="With --no-push, only train and judge; `promote` pushes later."
     )
+    publish: str | None = Field(
+        default=None,
+        description="Keep a copy of the served versions at this URL from now on, or off.",
+    )
     skip_invalid: bool = Field(default=False, description="Go on without files that have errors.")
     recognizer: Mode = Field(
         default="auto",

@@ -21,7 +21,7 @@ def new_run_id() -> str:
 class RunConfig(RunOptions):
     data: Path
     more_data: tuple[Path, ...] = ()
-    data_url: str | None = None  # Set if `data` is a copy that Beam's workers can't see.
+    data_url: str | None = None  # Set if `data` is a copy of what lies there.
     hub_copies: Place | None = None  # Keeps the starting weights, for workers with no shared disk.
     workdir: Workdir
     run_id: str = Field(default_factory=new_run_id)

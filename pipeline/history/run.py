@@ -14,6 +14,7 @@ from shelfsight.evaluation.report import PAGE
 from shelfsight.evaluation.report.summary import Summary
 from shelfsight.pipeline.history.records import RunFacts, RunRecord, Status, Step
 from shelfsight.pipeline.history.store import properties
+from shelfsight.storage.heartbeat import is_alive
 from shelfsight.storage.push import Verdict
 from shelfsight.storage.workdir import Workdir
 
@@ -85,11 +86,18 @@ class Run:
         states = {execution.last_known_state for execution in self.executions.values()}
         if self.facts.stopped or mlmd.Execution.FAILED in states:
             return self.facts.stopped or Status.FAILED
-        return Status.FINISHED if self.push else Status.RUNNING
+        if self.push:
+            return Status.FINISHED
+        has_died = self.facts.runner == "kubeflow" and not is_alive(self.folder, self._last / 1000)
+        return Status.KILLED if has_died else Status.RUNNING
+
+    @property
+    def _last(self) -> int:
+        nodes = [self.context, *self.executions.values()]
+        return max(node.last_update_time_since_epoch for node in nodes)
 
     def record(self) -> RunRecord:
         push, summary, started = self.push, self.summary, self.context.create_time_since_epoch
-        nodes = [self.context, *self.executions.values()]
         # Only the Pusher's copy of the report says what became of the model.
         report = self.outputs.get("Pusher.pushed_model" if "report" in push else "Report.report")
         root = self.workdir.root.absolute()
@@ -100,7 +108,7 @@ class Run:
             error=self.facts.error or None,
             runner=self.facts.runner,
             started=datetime.fromtimestamp(started // 1000, timezone.utc).isoformat(),
-            seconds=_seconds(max(node.last_update_time_since_epoch for node in nodes) - started),
+            seconds=_seconds(self._last - started),
             verdict=Verdict(push["verdict"]) if push else None,
             pushed=bool(push.get("pushed")),
             version=push.get("served_version"),

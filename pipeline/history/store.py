@@ -22,6 +22,7 @@ def connection_config(workdir: Workdir) -> mlmd.ConnectionConfig:
     # A transaction that meets another run's is aborted, and then tried again.
     config.retry_options.max_num_retries = 30
     if mysql.is_configured() or in_bucket(workdir.root):
+        mysql.offer_login_plugin()
         config.mysql.CopyFrom(mlmd.MySQLDatabaseConfig(**mysql.login()))
     else:
         config.sqlite.filename_uri = str(workdir.metadata.absolute())
@@ -55,6 +56,8 @@ def store_failure(workdir: Workdir, error: BaseException, what: str = "failed") 
             "the pushed models do not need it, but the history and the cache then start anew."
         )
     cause = re.split(r",? query:", str(error).removeprefix("Error when executing query: "))[0]
+    if "mysql_real_connect failed" in cause:
+        cause = mysql.why_login_failed()
     return ShelfsightError(f"ML Metadata at {place} {what}: {cause}")
 
 

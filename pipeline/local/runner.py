@@ -18,6 +18,7 @@ from shelfsight.pipeline.local.progress import Display
 from shelfsight.pipeline.plan import RunPlan
 from shelfsight.pipeline.promotion import Promotion
 from shelfsight.storage.model_locks import run_lock
+from shelfsight.storage.publishing import publish
 from shelfsight.support.terminal import err
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ def run_locally(
                 failure = explain(error, config, display.step)
                 record_stop(config, Status.FAILED, str(failure))
                 raise failure from error
+    publish(config.workdir, config.name)
     return read_run(config.workdir, config.run_id)
 
 

@@ -2,11 +2,16 @@
 
 import logging
 import os
+from contextlib import closing
 
+from shelfsight.serving.access import Access
 from shelfsight.serving.hosting import address, allow_many_connections, listen, stop_signal
 from shelfsight.serving.http_server import HttpServer
 from shelfsight.serving.limits import RUNNING_AT_ONCE
+from shelfsight.serving.monitor import Monitor
 from shelfsight.serving.turns import Turns
+from shelfsight.serving.wire import TLS_PREFIX
+from shelfsight.storage.publishing import followed
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError
 from shelfsight.support.logs import command_log
@@ -19,22 +24,26 @@ TENSORFLOW_DEFAULTS = {
 }
 
 
-def serve_models(workdir: Workdir, host: str, port: int, rest_port: int) -> None:
+def serve_models(
+    workdir: Workdir, host: str, port: int, rest_port: int, access: Access, access_log: bool
+) -> None:
     """Serves until SIGTERM or Ctrl-C, then finishes the open requests."""
     workdir.check_format()
     if not workdir.models.is_dir():
         raise InputError(f"{workdir.root} holds no model. Train one, or set --workdir.")
     # Fail before the slow part. The ports open for good only when there is something to answer.
-    with listen(host, port, "--port"), listen(host, rest_port, "--rest-port"):
-        pass
+    with listen(host, port, "--port"), listen(host, rest_port, "--rest-port") as listener:
+        access.warn_if_open(listener.getsockname()[0])
     allow_many_connections()
     for name, value in TENSORFLOW_DEFAULTS.items():
         os.environ.setdefault(name, value)
-    with command_log("serve"):
-        _serve(workdir, host, port, rest_port)
+    with closing(Monitor(access_log)) as monitor, command_log("serve"), followed(workdir) as local:
+        _serve(local, host, port, rest_port, access, monitor)
 
 
-def _serve(workdir: Workdir, host: str, port: int, rest_port: int) -> None:
+def _serve(
+    workdir: Workdir, host: str, port: int, rest_port: int, access: Access, monitor: Monitor
+) -> None:
     from shelfsight.serving.server.grpc_api import GrpcServer
     from shelfsight.serving.server.repository import Repository
     from shelfsight.serving.server.rest_api import TOO_LARGE, create_rest_app
@@ -45,17 +54,20 @@ def _serve(workdir: Workdir, host: str, port: int, rest_port: int) -> None:
     turns = Turns(RUNNING_AT_ONCE)
     repository = Repository(workdir, turns)
     repository.refresh()
-    service = Service(repository, turns)
+    service = Service(repository, turns, monitor)
     with stop_signal() as wait_for_signal:
         listener = listen(host, rest_port, "--rest-port")
-        rest = HttpServer(create_rest_app(service), listener, TOO_LARGE)
-        grpc = GrpcServer(service, host, port)
+        rest = HttpServer(
+            create_rest_app(service, access, monitor), listener, TOO_LARGE, access, monitor
+        )
+        grpc = GrpcServer(service, host, port, access, monitor)
         repository.watch(lambda: grpc.set_healthy(bool(repository.names())))
         if not repository.names():
             err.print("No model is loaded yet. Waiting for a push.")
+        prefix = TLS_PREFIX if access.certificate else ""
         err.print(
-            f"Listening: gRPC on {address(host, grpc.port)}, "
-            f"REST on http://{address(host, rest.port)}"
+            f"Listening: gRPC on {prefix}{address(host, grpc.port)}, "
+            f"REST on {access.scheme}://{address(host, rest.port)}"
         )
         wait_for_signal()
     err.print("Finishing open requests.")

@@ -16,6 +16,7 @@ from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataRespo
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusResponse
 from tensorflow_serving.apis.predict_pb2 import PredictResponse
 
+from shelfsight.serving.access import Access
 from shelfsight.serving.hosting import address
 from shelfsight.serving.limits import (
     IDLE_SECONDS,
@@ -24,6 +25,8 @@ from shelfsight.serving.limits import (
     SHUTDOWN_SECONDS,
     THREADS,
 )
+from shelfsight.serving.monitor import Monitor
+from shelfsight.serving.server.grpc_door import Door
 from shelfsight.serving.server.grpc_intake import Intake
 from shelfsight.serving.server.refusal import EXPECTED_ERRORS, invalid, status_code
 from shelfsight.serving.server.service import Service
@@ -41,7 +44,9 @@ MAX_METADATA_CHARACTERS = 3000  # A client drops a reply with over 8 KB of metad
 
 
 class GrpcServer:
-    def __init__(self, service: Service, host: str, port: int) -> None:
+    def __init__(
+        self, service: Service, host: str, port: int, access: Access, monitor: Monitor
+    ) -> None:
         options = {
             "grpc.max_receive_message_length": MAX_REQUEST_BYTES,
             "grpc.so_reuseport": 0,  # Or two servers on one port silently share the requests.
@@ -52,7 +57,7 @@ class GrpcServer:
         }
         self._server = grpc.server(
             ThreadPoolExecutor(MAX_CALLS),
-            interceptors=[Intake()],
+            interceptors=[Door(access, monitor), Intake()],
             options=list(options.items()),
             maximum_concurrent_rpcs=MAX_CALLS,
         )
@@ -65,12 +70,18 @@ class GrpcServer:
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         self.set_healthy(bool(service.repository.names()))
         try:
-            self.port = self._server.add_insecure_port(address(host, port))
+            self.port = self._listen(address(host, port), access)
         except RuntimeError:
             raise InputError(
                 f"Can't listen on {address(host, port)}. Set another --port."
             ) from None
         self._server.start()
+
+    def _listen(self, where: str, access: Access) -> int:
+        if not (access.certificate and access.private_key):
+            return self._server.add_insecure_port(where)
+        pair = access.private_key.read_bytes(), access.certificate.read_bytes()
+        return self._server.add_secure_port(where, grpc.ssl_server_credentials([pair]))
 
     def set_healthy(self, healthy: bool) -> None:
         if healthy != self._healthy:
@@ -98,7 +109,7 @@ class _Calls(
             spec.signature_name = request.model_spec.signature_name or DEFAULT_SIGNATURE
             signature = model.signature(spec.signature_name)
             images, names = _images(request, signature), _output_names(request, signature)
-            outputs = self.service.predict(model, spec.signature_name, images, context.is_active)
+            outputs = self.service.predict(model, spec, images, context.is_active)
             response.model_spec.CopyFrom(spec)
             for name in names:
                 _fill(response.outputs[name], outputs[name])

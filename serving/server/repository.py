@@ -1,4 +1,7 @@
-"""Keeps the highest version of each model that loads, following pushes and rollbacks."""
+"""Keeps the highest version of each model that loads, and the one before it.
+
+It follows pushes and rollbacks.
+"""
 
 import gc
 import math
@@ -38,7 +41,7 @@ class VersionStatus:
 
 
 class Repository:
-    """One thread writes, and only by replacing a whole dict, so that readers need no lock.
+    """A writer replaces a whole dict, so that readers need no lock.
 
     A request keeps its LoadedModel alive, so a version is freed only after its last answer.
     """
@@ -46,7 +49,7 @@ class Repository:
     def __init__(self, workdir: Workdir, turns: Turns) -> None:
         self._workdir, self._turns = workdir, turns
         self._models: dict[str, dict[int, VersionStatus]] = {}
-        self._stopping = threading.Event()
+        self._stopping, self._writing = threading.Event(), threading.Lock()
         self._free_memory_at = math.inf
 
     def versions(self, name: str) -> list[VersionStatus]:
@@ -55,6 +58,22 @@ class Repository:
 
     def served(self, name: str) -> VersionStatus | None:
         return next((version for version in self.versions(name) if version.model), None)
+
+    def on_offer(self, name: str) -> list[int]:
+        """The served version, and the one below it in the model's folder."""
+        if not (served := self.served(name)):
+            return []
+        lower = [number for number in self._workdir.versions(name) if number < served.number]
+        return [served.number, *lower[-1:]]
+
+    def previous(self, name: str, number: int) -> LoadedModel | None:
+        """It stays loaded after a push. After a start, the first request for it loads it."""
+        known = self._models[name].get(number)
+        if not (known and known.model) and number in self.on_offer(name):
+            with self._writing, suppress(OSError):
+                self._try(name, number)
+            known = self._models[name].get(number)
+        return known.model if known else None
 
     def names(self) -> list[str]:
         return sorted(name for name in self._models if self.served(name))
@@ -79,57 +98,56 @@ class Repository:
         with suppress(OSError):
             names.update(self._workdir.names())
         for name in sorted(names):
-            with suppress(OSError):
-                if self._refresh_model(name):
-                    self._free_memory_at = time.monotonic() + LAST_ANSWER_SECONDS
+            with self._writing, suppress(OSError):
+                self._refresh_model(name)
         if time.monotonic() > self._free_memory_at:
             self._free_memory_at = math.inf
             gc.collect()  # A graph is full of cycles.
             release_freed_memory()
 
-    def _refresh_model(self, name: str) -> bool:
-        """Whether a loaded version was dropped or replaced."""
-        numbers = self._workdir.versions(name)
-        if not numbers and (served := self.served(name)):
-            self._record(name, VersionStatus(served.number, "END"))
+    def _refresh_model(self, name: str) -> None:
+        before, numbers = self.served(name), self._workdir.versions(name)
+        top = next((number for number in reversed(numbers) if self._try(name, number)), None)
+        if top is None and numbers:
+            return  # None of them loads, so what is in memory goes on.
+        kept = [number for number in numbers if top is not None and number <= top][-2:]
+        for version in self.versions(name):
+            if version.model and version.number not in kept:
+                self._record(name, VersionStatus(version.number, "END"))
+        if before and top is None:
             _say(f"{name}: no version is left, so it is no longer served.")
-            return True
-        for number in reversed(numbers):
-            folder = self._workdir.model_dir(name) / str(number)
-            files = _fingerprint(folder)
-            known = self._models.get(name, {}).get(number)
-            if known and known.files == files:
-                if known.model:
-                    return False
-                if known.error_message and time.monotonic() - known.since < RETRY_SECONDS:
-                    continue
-            if self._load(name, number, folder, files):
-                return True
-        return False
+        elif (now := self.served(name)) and now.model is not (before and before.model):
+            _say(f"{name}: serving version {top}")
 
-    def _load(self, name: str, number: int, folder: Path, files: Fingerprint) -> bool:
-        served = self.served(name)
-        in_use = served if served and served.number == number else None
+    def _try(self, name: str, number: int) -> bool:
+        """Whether the version is loaded now. It is tried again only if something has changed."""
+        folder = self._workdir.model_dir(name) / str(number)
+        files, known = _fingerprint(folder), self._models.get(name, {}).get(number)
+        if known and known.files == files:
+            if known.model:
+                return True
+            if known.error_message and time.monotonic() - known.since < RETRY_SECONDS:
+                return False
+        in_use = known if known and known.model else None
         self._record(name, in_use or VersionStatus(number, "LOADING"))
-        started = time.monotonic()
         try:
             with self._turns.narrowed():
-                loaded = VersionStatus(number, "AVAILABLE", LoadedModel(folder), files=files)
+                status = VersionStatus(number, "AVAILABLE", LoadedModel(folder), files=files)
         except Exception as error:  # Whatever is wrong with the files, the other versions go on.
             reason = str(error).strip().partition("\n")[0] or type(error).__name__
-            failed = VersionStatus(number, "END", None, status_code(error), reason, files)
+            status = VersionStatus(number, "END", None, status_code(error), reason, files)
             if not folder.exists():  # Withdrawn meanwhile: it may come back, and be good.
-                failed = VersionStatus(number, "END")
-            self._record(name, replace(in_use, files=files) if in_use else failed)
+                status = VersionStatus(number, "END")
+            status = replace(in_use, files=files) if in_use else status
             _say(f"{name}: version {number} can't be loaded: {reason}")
-            return False
-        self._record(name, *([VersionStatus(served.number, "END")] if served else []), loaded)
-        _say(f"{name}: serving version {number} (loaded in {time.monotonic() - started:.1f} s)")
-        return True
+        self._record(name, status)
+        return bool(status.model)
 
-    def _record(self, name: str, *versions: VersionStatus) -> None:
-        changed = {version.number: version for version in versions}
-        self._models = {**self._models, name: {**self._models.get(name, {}), **changed}}
+    def _record(self, name: str, version: VersionStatus) -> None:
+        known = self._models.get(name, {})
+        if version.number in known and known[version.number].model not in (None, version.model):
+            self._free_memory_at = time.monotonic() + LAST_ANSWER_SECONDS
+        self._models = {**self._models, name: {**known, version.number: version}}
 
 
 def _fingerprint(folder: Path) -> Fingerprint:

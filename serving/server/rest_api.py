@@ -1,4 +1,4 @@
-"""TF Serving's REST routes: status, metadata and :predict."""
+"""TF Serving's REST routes, and ours for health, the list of models and metrics."""
 
 import re
 from collections.abc import Callable
@@ -9,8 +9,10 @@ from grpc import StatusCode
 from tensorflow_serving.apis.model_pb2 import ModelSpec
 from werkzeug.exceptions import HTTPException
 
+from shelfsight.serving.access import NEEDS_KEY, Access
 from shelfsight.serving.http_server import IS_WANTED
 from shelfsight.serving.limits import MAX_REQUEST_BYTES, MEGABYTE
+from shelfsight.serving.monitor import HEALTH_PATH, METRICS_PATH, Monitor, note
 from shelfsight.serving.server import rest_json
 from shelfsight.serving.server.refusal import EXPECTED_ERRORS, invalid, status_code
 from shelfsight.serving.server.service import Service
@@ -32,25 +34,38 @@ HTTP_STATUS = {
 }
 
 
-def create_rest_app(service: Service) -> Flask:
+def create_rest_app(service: Service, access: Access, monitor: Monitor) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
-    actions: dict[tuple[str, str], Callable[[Service, ModelSpec], Any]] = {
-        ("GET", ""): _status,
-        ("GET", "/metadata"): _metadata,
-        ("POST", ":predict"): _predict,
+    actions: dict[tuple[str, str], tuple[str, Callable[[Service, ModelSpec], Any]]] = {
+        ("GET", ""): ("GetModelStatus", _status),
+        ("GET", "/metadata"): ("GetModelMetadata", _metadata),
+        ("POST", ":predict"): ("Predict", _predict),
     }
 
     @app.before_request
     def answer() -> Any:
         """Takes the place of Flask's routing, since here a wrong route is a 400."""
+        page = request.path if request.method in ("GET", "HEAD") else None
+        if page == HEALTH_PATH:
+            is_ready = service.repository.names()
+            return {"status": "ok"} if is_ready else ({"status": "no model is loaded"}, 503)
+        if not access.admits(request.headers):
+            return {"error": NEEDS_KEY}, 401
+        if page == METRICS_PATH:
+            return monitor.metrics()
+        if page in ("/v1/models", "/v1/models/"):
+            note(call="ListModels")
+            return _models(service)
         route = ROUTE.fullmatch(request.path)
         if not route or (request.method, route["action"]) not in actions:
             raise invalid(f"Malformed request: {request.method} {request.path}")
         spec = ModelSpec(name=route["name"], version_label=route["label"])
         if route["version"]:
             spec.version.value = int(route["version"])
-        return actions[request.method, route["action"]](service, spec)
+        call, action = actions[request.method, route["action"]]
+        note(call=call)
+        return action(service, spec)
 
     for kind in EXPECTED_ERRORS:
         app.register_error_handler(kind, _refused)
@@ -64,6 +79,11 @@ def _refused(error: Exception) -> tuple[dict[str, str], int]:
 
 def _failed(error: HTTPException) -> tuple[dict[str, Any], int]:
     return {"error": error.description}, error.code or 500
+
+
+def _models(service: Service) -> dict[str, Any]:
+    found = {name: service.repository.on_offer(name) for name in service.repository.names()}
+    return {"models": [{"name": n, "version": v[0], "versions": v} for n, v in found.items() if v]}
 
 
 def _status(service: Service, spec: ModelSpec) -> dict[str, Any]:
@@ -91,17 +111,18 @@ def _metadata(service: Service, spec: ModelSpec) -> dict[str, Any]:
 def _predict(service: Service, spec: ModelSpec) -> Response:
     size, is_wanted = request.content_length or 0, request.environ[IS_WANTED]
     with service.admission.request(size):
-        with service.turns.take(
-            size, is_wanted
-        ):  # At worst, a byte of JSON takes a pixel's memory.
+        # Not within a turn: the previous version may have to be loaded.
+        model, found = service.find(spec)
+        # At worst, a byte of JSON takes a pixel's memory.
+        with service.turns.take(size, is_wanted):
             body = rest_json.parse(request.get_data(cache=False))
             name = body.get("signature_name") or DEFAULT_SIGNATURE
-            model, _ = service.find(spec)
             images = rest_json.read_input(body, next(iter(model.signature(name).inputs), ""))
             layout = rest_json.as_rows if "instances" in body else rest_json.as_columns
             # Only the images are kept while the request waits.
             del body
             request.input_stream.close()
-        outputs = service.predict(model, name, images, is_wanted)
+        found.signature_name = name
+        outputs = service.predict(model, found, images, is_wanted)
         with service.turns.take(10 * sum(values.size for values in outputs.values()), is_wanted):
             return jsonify(layout(outputs))  # A number takes ten pixels' memory on its way to text.

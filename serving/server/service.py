@@ -10,8 +10,10 @@ from tensorflow_serving.apis.model_pb2 import ModelSpec
 from shelfsight.data.images import has_end
 from shelfsight.serving.admission import Admission
 from shelfsight.serving.limits import MAX_IMAGES_PER_REQUEST, SMALL_PIXELS
+from shelfsight.serving.monitor import Monitor, note
 from shelfsight.serving.runtime.model import LoadedModel, ModelError, Tensors
 from shelfsight.serving.server.image_cost import image_cost
+from shelfsight.serving.server.model_metrics import ModelMetrics
 from shelfsight.serving.server.refusal import Refusal, invalid, not_found, status_code
 from shelfsight.serving.server.repository import Repository, VersionStatus
 from shelfsight.serving.turns import IsWanted, Turns
@@ -20,9 +22,10 @@ IMAGES_PER_GPU_RUN = 8  # A CPU gains nothing from a batch.
 
 
 class Service:
-    def __init__(self, repository: Repository, turns: Turns) -> None:
+    def __init__(self, repository: Repository, turns: Turns, monitor: Monitor) -> None:
         self.repository, self.turns = repository, turns
         self.admission = Admission()
+        self._metrics = ModelMetrics(monitor.registry, repository, turns)
 
     def find(self, spec: ModelSpec) -> tuple[LoadedModel, ModelSpec]:
         """The model that a ModelSpec asks for, and a ModelSpec that names its version."""
@@ -31,14 +34,20 @@ class Service:
         if spec.HasField("version_label"):
             raise invalid(f"Unknown version label {spec.version_label[:100]!r}.")
         served = self.repository.served(spec.name)
-        if not served or not served.model:
+        if not served:
             raise _no_model(spec)
-        if spec.HasField("version") and spec.version.value != served.number:
-            raise not_found(f"Version {spec.version.value} is not served; {served.number} is.")
-        return served.model, ModelSpec(name=spec.name, version={"value": served.number})
+        note(model=spec.name)
+        number = spec.version.value if spec.HasField("version") else served.number
+        model = (
+            served.model if number == served.number else self.repository.previous(spec.name, number)
+        )
+        if not model:
+            raise not_found(f"Version {number} is not served; {served.number} is.")
+        note(version=number)
+        return model, ModelSpec(name=spec.name, version={"value": number})
 
     def predict(
-        self, model: LoadedModel, signature_name: str, images: Sequence[bytes], is_wanted: IsWanted
+        self, model: LoadedModel, spec: ModelSpec, images: Sequence[bytes], is_wanted: IsWanted
     ) -> Tensors:
         """A batch runs in parts. Between them others get a turn, and the caller may have left."""
         if len(images) > MAX_IMAGES_PER_REQUEST:
@@ -50,8 +59,11 @@ class Service:
         with self.admission.image(max((cost.pixels for cost in costs), default=0)):
             for part in _parts(memory, IMAGES_PER_GPU_RUN if model.has_gpu else 1):
                 with self.turns.take(sum(memory[part]), is_wanted), _naming_the_bad(images, part):
-                    answers.append(model.run(images[part], signature_name, is_wanted))
-        return {name: np.concatenate([answer[name] for answer in answers]) for name in answers[0]}
+                    answers.append(model.run(images[part], spec.signature_name, is_wanted))
+        outputs = {name: np.concatenate([one[name] for one in answers]) for name in answers[0]}
+        note(images=len(images))
+        self._metrics.observe(spec.name, spec.version.value, outputs)
+        return outputs
 
     def status(self, spec: ModelSpec) -> list[VersionStatus]:
         versions = self.repository.versions(spec.name)

@@ -10,14 +10,17 @@ from werkzeug.exceptions import HTTPException
 
 from shelfsight.data.drawing import CROWD, data_uri
 from shelfsight.data.images import ImageError, ImageTooLarge, open_preview, pixel_count
+from shelfsight.serving.access import Access
 from shelfsight.serving.admission import Admission, Overloaded
 from shelfsight.serving.client import Client, ServerBusy, ServerDown, ServerTimeout, UnknownModel
 from shelfsight.serving.http_server import IS_WANTED
 from shelfsight.serving.image_source import decoding_turn
 from shelfsight.serving.limits import MAX_UPLOAD_BYTES, MEGABYTE
+from shelfsight.serving.monitor import HEALTH_PATH, METRICS_PATH, Monitor, note
 from shelfsight.serving.turns import CallerLeft, IsWanted, Turns
 from shelfsight.serving.web.audience import Audience
 from shelfsight.serving.web.pages import CLOSED, History, history_pages, send_report
+from shelfsight.serving.web.sign_in import sign_in_pages
 from shelfsight.storage.version import ModelVersion
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import ShelfsightError
@@ -50,6 +53,8 @@ def create_app(
     client: Callable[[], Client],
     workdir: Workdir,
     audience: Audience,
+    access: Access,
+    monitor: Monitor,
     history: Callable[[], History] | None = None,
     forget_client: Callable[[], None] = lambda: None,
 ) -> Flask:
@@ -60,6 +65,12 @@ def create_app(
     def report_path(version: int) -> Path:
         folder = workdir.model_dir(client().name) / str(version)
         return ModelVersion(folder.absolute()).report_file
+
+    if access.key:
+        app.register_blueprint(sign_in_pages(access))
+    app.before_request(lambda: note(call=request.endpoint or "other"))
+    app.add_url_rule(HEALTH_PATH, "health", lambda: {"status": "ok"})
+    app.add_url_rule(METRICS_PATH, "metrics", monitor.metrics)
 
     @app.get("/")
     def page() -> str:
@@ -79,6 +90,7 @@ def create_app(
         except UnknownModel:  # The server may have been started again, with another model.
             forget_client()
             [prediction] = client().detect([content], _threshold(), is_wanted=is_wanted)
+        note(model=prediction.model, version=prediction.version, images=1)
         answer = prediction.to_json(file_name)
         if request.values.get("preview") == "1":
             shown = sum(d.score >= prediction.score_threshold for d in prediction.detections)

@@ -1,5 +1,6 @@
 import pytest
 from command_support import built_once, shelfsight
+from kubernetes_support import control_plane
 
 
 @pytest.fixture(scope="session")
@@ -12,3 +13,9 @@ def package_file(tmp_path_factory):
         assert shelfsight("kubeflow", "compile", *options).stderr == ""
 
     return built_once(tmp_path_factory, "package", build) / "包 [1].yaml"
+
+
+@pytest.fixture(scope="module")
+def plane(tmp_path_factory):
+    with control_plane(tmp_path_factory.mktemp("kubernetes")) as started:
+        yield started

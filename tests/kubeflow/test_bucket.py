@@ -28,7 +28,7 @@ from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import ShelfsightError
 from shelfsight.trainer_module.models import imagenet
 
-pytestmark = pytest.mark.xdist_group("bucket")
+pytestmark = [pytest.mark.xdist_group("bucket"), pytest.mark.slow]
 
 NODES = [
     *("VocExampleGen", "SchemaGen", "StatisticsGen", "ExampleValidator", "AnomalyGate"),
@@ -37,12 +37,12 @@ NODES = [
 
 
 @pytest.fixture(scope="module")
-def bucket(sample_folder, tmp_path_factory):
+def bucket(plane, sample_folder, tmp_path_factory):
     """After two pushes. The second run fine-tunes the first one's model, in a worker pod."""
     folder = tmp_path_factory.mktemp("bucket")
     objects, pod = folder / "objects", folder / "pod"
     shutil.copytree(sample_folder, objects / "photos")
-    url, kubernetes = f"file://{objects}", Kubernetes(folder)
+    url, kubernetes = f"file://{objects}", Kubernetes(plane, folder)
     hub = {"HF_HUB_CACHE": str(imagenet.fetch("ssd_mobile").parents[3])}
 
     def step(*call):
@@ -90,8 +90,8 @@ def test_cache_baseline_and_push_work_in_a_bucket(bucket):
 
 
 def test_the_worker_pod_has_no_volume(bucket):
-    assert [process.returncode for process in bucket.kubernetes.processes] == [0]
-    pod = bucket.kubernetes.created[0]["spec"]["template"]["spec"]
+    assert bucket.kubernetes.exit_statuses() == [0]
+    [pod] = [pod["spec"] for pod in bucket.kubernetes.pods.values()]
     assert "volumes" not in pod and "volumeMounts" not in pod["containers"][0]
     assert pod["containers"][0]["command"][-1].startswith(bucket.url)
 

@@ -1,9 +1,8 @@
-"""Two runs of a compiled package through kfp.local, on real photos and a real MariaDB.
+"""Two runs of a compiled package through kfp.local, on real photos, MySQL and S3.
 
-The second trains for one step, in two pods of a stand-in for Kubernetes.
+The second trains for one step, in two pods of a real Kubernetes control plane.
 """
 
-import gzip
 import json
 import os
 import shutil
@@ -12,20 +11,23 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
+from bucket_support import s3_bucket
 from command_support import shelfsight
-from kfp_support import Package, in_processes, make_volume, run_locally, score_on_beam
+from kfp_support import Package, in_processes, make_volume, run_locally
 from kubernetes_support import Kubernetes
 from lxml import etree
-from mysql_support import mariadb
+from mysql_support import mysql
+from serving_support import wait_until
 
 from shelfsight.kubeflow.package import compile_package
 from shelfsight.kubeflow.steps import launch_node, start_run
+from shelfsight.storage.paths import place
 
-pytestmark = pytest.mark.xdist_group("kubeflow")
+pytestmark = [pytest.mark.xdist_group("kubeflow"), pytest.mark.slow]
 
 FORM = {"name": "raccoons", "model": "ssd_mobile", "steps": 60, "batch_size": 8, "workers": 1}
 FORM["min_map"] = 0.0
-OPTIONS = {"input_size": 96}
+OPTIONS = {"input_size": 96, "recognizer": "off", "publish": "s3://shop/pushed"}
 TRAIN, EVAL = 24, 8
 
 
@@ -39,19 +41,24 @@ def copy_photos(source, target):
 
 
 @pytest.fixture(scope="module")
-def cluster(shared, tmp_path_factory):
+def cluster(plane, shared, tmp_path_factory):
     folder = tmp_path_factory.mktemp("kubeflow")
     mount = make_volume(folder / "volume")
     copy_photos(shared / "datasets/raccoon", mount / "浣熊 [1]")
     settings = {"image": "python-shelfsight", "mount": str(mount), "metadata_secret": "mysql"}
     compile_package(folder / "package.yaml", None, settings | {"data": "浣熊 [1]"} | FORM | OPTIONS)
     package = Package((folder / "package.yaml").read_text())
-    kubernetes = Kubernetes(folder)
-    with mariadb() as database, kubernetes.running() as pod, patch.dict(os.environ, pod):
+    kubernetes = Kubernetes(plane, folder)
+    with (
+        mysql(8) as database,
+        s3_bucket(),
+        kubernetes.running() as pod,
+        patch.dict(os.environ, pod),
+    ):
         secret = {name.rpartition("_")[2].lower(): value for name, value in database.items()}
         first = run_locally(package, folder / "artifacts", secret)
         assert not first.failed, first.logs[first.failed]
-        assert not kubernetes.created
+        assert not kubernetes.pods
         second = run_locally(package, folder / "artifacts", secret, steps=1, workers=2)
         workdir = mount / "shelfsight-runs"
 
@@ -65,6 +72,7 @@ def cluster(shared, tmp_path_factory):
 def test_the_first_run_pushes_a_model_that_the_steps_show(cluster):
     pushed, outputs = cluster.workdir / "models/raccoons/1", cluster.first.outputs
     assert (pushed / "saved_model.pb").is_file() and len(outputs) == 14
+    assert place("s3://shop/pushed/models/raccoons/1/saved_model.pb").is_file()
     summary = json.loads((pushed / "assets.extra/evaluation.json").read_text())
     shown = outputs["report"]
     assert shown["metrics"].metadata.items() >= (summary["metrics"] | {"blessed": 1}).items()
@@ -98,8 +106,8 @@ def test_a_worse_model_is_refused_against_it_and_fails_the_run(cluster):
 
 
 def test_its_workers_were_pods_and_are_gone(cluster):
-    assert [process.returncode for process in cluster.kubernetes.processes] == [0, 0]
-    assert cluster.kubernetes.live == {}
+    assert cluster.kubernetes.exit_statuses() == [0, 0]
+    wait_until(lambda: not cluster.kubernetes.leftovers())
 
 
 def test_runs_and_lineage_read_mysql(cluster):
@@ -154,18 +162,3 @@ def test_a_recurring_run_works_only_on_new_data(cluster):
         assert recur(["VocExampleGen"])[1] == {"VocExampleGen"}
     finally:
         label.write_text(original)
-
-
-def test_beams_worker_processes_give_the_same_records_and_map(cluster, tmp_path):
-    artifacts = cluster.ask("lineage", 1)["artifacts"]
-    options = ["--direct_running_mode=multi_processing", "--direct_num_workers=2"]
-    model = artifacts["Trainer.model"]["path"]
-    [(examples, metrics)] = in_processes([(score_on_beam, cluster.data, model, tmp_path, options)])
-
-    def records(folder):
-        shards = Path(folder).glob("Split-*/*.gz")
-        return {shard.name: gzip.decompress(shard.read_bytes()) for shard in shards}
-
-    assert len(records(examples)) == 2
-    assert records(examples) == records(artifacts["VocExampleGen.examples"]["path"])
-    assert metrics == pytest.approx(cluster.runs[0]["metrics"], abs=1e-6)

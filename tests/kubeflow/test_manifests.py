@@ -1,9 +1,8 @@
 import re
 from pathlib import Path
 
-import pytest
 import yaml
-from kubernetes_support import ROOT, schema_errors
+from servers import ROOT
 
 from shelfsight.kubeflow.cluster import Cluster
 from shelfsight.storage.workdir import Workdir
@@ -12,9 +11,12 @@ MANIFESTS = sorted((ROOT / "kubeflow/manifests").glob("*.yaml"))
 OBJECTS = {item["kind"]: item for f in MANIFESTS for item in yaml.safe_load_all(f.read_text())}
 
 
-@pytest.mark.parametrize("file", MANIFESTS, ids=lambda file: file.name)
-def test_it_passes_the_schemas(file):
-    assert schema_errors(file) == []
+def test_the_beam_image_has_the_boot_program_of_our_beam():
+    [version] = re.findall(r"_sdk:(.*)", (ROOT / "kubeflow/Dockerfile.beam").read_text())
+    assert (
+        f'apache-beam=={version} ; python_version == "3.11"'
+        in (ROOT / "requirements.txt").read_text()
+    )
 
 
 def test_the_server_watches_the_folder_that_runs_push_to():
@@ -31,6 +33,8 @@ def test_the_image_runs_as_the_user_that_the_volume_is_opened_to():
     *_, user = re.findall(r"^USER (\d+):(\d+)$", (ROOT / "kubeflow/Dockerfile").read_text(), re.M)
     group = OBJECTS["Pod"]["spec"]["securityContext"]["fsGroup"]
     assert group != 0 and user == (str(group), str(group))
+    [chown] = OBJECTS["Job"]["spec"]["template"]["spec"]["containers"]
+    assert chown["command"] == ["chown", ":".join(user), Cluster(image="any").mount]
 
 
 def test_the_image_gets_every_module():

@@ -24,8 +24,13 @@ def compiled(tmp_path):
     return make
 
 
-def test_the_graph_has_the_edges_of_tfx(package):
-    assert package.edges == {
+def test_with_sqlite_no_two_steps_run_at_once(package):
+    before = [name for names in package.edges.values() for name in names]
+    assert sorted(before) == sorted(package.edges.keys() - {"gate-verdict"})
+
+
+def test_the_graph_has_the_edges_of_tfx(compiled):
+    assert compiled(metadata_secret="mysql").edges == {
         "start": [],
         "voc-example-gen": ["start"],
         "schema-gen": ["start"],
@@ -62,6 +67,7 @@ def test_the_form_has_typed_fields_with_the_defaults_of_run(package):
         "steps": ("NUMBER_INTEGER", 0),
         "batch_size": ("NUMBER_INTEGER", 8),
         "workers": ("NUMBER_INTEGER", 1),
+        "parameter_servers": ("NUMBER_INTEGER", 0),
         "catalog": ("STRING", ""),
         "min_map": ("NUMBER_DOUBLE", 0.4),
         "options": ("STRUCT", {}),
@@ -88,7 +94,7 @@ def test_the_outputs_have_the_types_that_the_ui_draws(package):
 
 
 def test_only_training_makes_requests(compiled):
-    package = compiled(cpu=3.5, memory="8Gi", gpus=2)
+    package = compiled(cpu=3.5, memory="8Gi", gpus=2, module_file="with_a_run_fn.py")
     assert [task for task in package.tasks if "resources" in package.container(task)] == ["trainer"]
     requests = package.container("trainer")["resources"]
     assert (requests["cpuRequest"], requests["memoryRequest"]) == (3.5, 8.589934592)
@@ -96,7 +102,18 @@ def test_only_training_makes_requests(compiled):
 
 
 def test_a_step_that_waits_for_workers_holds_no_gpu(compiled):
-    assert "resources" not in compiled(gpus=1, workers=2).container("trainer")
+    assert "resources" not in compiled(gpus=1).container("trainer")
+
+
+def test_steps_get_the_s3_server_and_its_secret(compiled):
+    package = compiled(s3_endpoint="http://minio:9000", s3_secret="minio", publish="s3://a/b")
+    assert package.defaults["options"] == {"publish": "s3://a/b"}
+    for task in ("start", "pusher"):
+        assert package.container(task)["env"] == [
+            {"name": "AWS_ENDPOINT_URL", "value": "http://minio:9000"}
+        ]
+        [secret] = package.pod(task)["secretAsEnv"]
+        assert secret["keyToEnv"][0] == {"secretKey": "accesskey", "envVar": "AWS_ACCESS_KEY_ID"}
 
 
 def test_mysql_is_named_by_a_secret_alone(compiled, tmp_path):
@@ -135,6 +152,9 @@ def test_a_package_for_a_bucket_mounts_no_volume(compiled):
         ({"bucket": "gs://shop"}, "--bucket needs --metadata-secret"),
         ({"bucket": "gs://shop", "volume": "claim"}, "--bucket takes the place of --volume"),
         ({"bucket": "/shop", "metadata_secret": "mysql"}, "--bucket must be a URL"),
+        ({"bucket": "s3://shop"}, "not in s3://.*--publish"),
+        ({"bucket": "hdfs://shop", "metadata_secret": "mysql"}, "not in hdfs://"),
+        ({"beam_args": ["--runner=FlinkRunner"]}, "Dockerfile.beam"),
         ({"model": "yolo"}, "--model"),
         ({"workers": 3}, "multiple of workers"),
         ({"beam_args": ["--runner=DaskRunner"]}, "loses records"),

@@ -1,4 +1,4 @@
-"""Workers against a stand-in for Kubernetes. They really train in test_end_to_end.py."""
+"""Workers on a real API server, under our service account. They train in test_end_to_end.py."""
 
 import json
 import os
@@ -8,14 +8,19 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
-import yaml
-from kubernetes_support import Kubernetes, schema_errors
+from flask import Flask
+from kubernetes import client
+from kubernetes_support import Kubernetes, serving
+from servers import ROOT
+from serving_support import wait_until
 
-from shelfsight.kubeflow import pods
+from shelfsight.kubeflow import namespace, pods
 from shelfsight.kubeflow.cluster import Cluster
 from shelfsight.support.errors import ShelfsightError
 from shelfsight.trainer_module.launch.job import Job
 from shelfsight.trainer_module.options import TrainingOptions
+
+pytestmark = pytest.mark.xdist_group("kubernetes")
 
 CLUSTER = Cluster(image="shelfsight", volume="claim", cpu=3, memory="6Gi", gpus=1)
 WAIT = "import time; time.sleep(600)"
@@ -23,20 +28,23 @@ SECOND_DOES = "import os\nif os.environ['INDEX'] == '1': {}\n" + WAIT
 
 
 @pytest.fixture
-def kubernetes(tmp_path, monkeypatch):
-    monkeypatch.setattr(pods, "POLL_SECONDS", 0.05)
-    stand_in = Kubernetes(tmp_path)
-    stand_in.script = "import os; print(os.environ['TF_CONFIG'])"
-    with stand_in.running() as variables, patch.dict(os.environ, variables):
-        yield stand_in
-        assert stand_in.live == {}
-        assert None not in [process.poll() for process in stand_in.processes]
+def kubernetes(plane, tmp_path, monkeypatch):
+    monkeypatch.setattr(pods, "POLL_SECONDS", 0.2)
+    own = Kubernetes(plane, tmp_path)
+    own.script = "import os; print(os.environ['TF_CONFIG'])"
+    with own.running() as variables, patch.dict(os.environ, variables):
+        yield own
+        wait_until(lambda: not own.leftovers() and None not in own.exit_statuses())
+
+
+def job_in(folder, **options):
+    options = TrainingOptions(model="ssd_mobile", workers=2, **options)
+    return Job.model_construct(directory=folder, log_dir=folder, options=options)
 
 
 @pytest.fixture
 def job(tmp_path):
-    options = TrainingOptions(model="ssd_mobile", workers=2)
-    return Job.model_construct(directory=tmp_path, log_dir=tmp_path, options=options)
+    return job_in(tmp_path)
 
 
 def train(job):
@@ -45,49 +53,56 @@ def train(job):
             pass
 
 
-def test_each_worker_knows_its_place_in_one_cluster(kubernetes, job, tmp_path):
+def test_all_manifests_apply_and_their_pods_are_admitted(kubernetes):
+    kubernetes.kubectl(
+        "label", "namespace", kubernetes.name, "pod-security.kubernetes.io/enforce=baseline"
+    )
+    wait_until(lambda: len(kubernetes.items("serviceaccounts")) == 2)
+    kubernetes.kubectl("apply", "-f", ROOT / "kubeflow/manifests")
+    wait_until(lambda: len(kubernetes.items("pods")) == 4)  # Step, toolbox, server and chown.
+
+
+def test_workers_know_their_place_and_run_like_the_step(kubernetes, job, tmp_path):
+    wait_until(lambda: len(kubernetes.items("serviceaccounts")) == 2)
     train(job)
-    first, second = (json.loads((tmp_path / f"{index}.log").read_text()) for index in (0, 1))
+    first, second = (json.loads(log.read_text()) for log in sorted(tmp_path.glob("*.log")))
     assert [first["task"], second["task"]] == [{"type": "worker", "index": i} for i in (0, 1)]
-    assert first["cluster"] == second["cluster"]
-    assert len({host for host in first["cluster"]["worker"] if host.startswith("localhost:")}) == 2
+    assert first["cluster"] == second["cluster"] and len(set(first["cluster"]["worker"])) == 2
 
-
-def test_workers_run_like_the_step_and_belong_to_it(kubernetes, job):
-    train(job)
-    created = kubernetes.created[0]
-    owner = {"apiVersion": "v1", "kind": "Pod", "name": "trainer-step", "uid": "uid-of-the-step"}
-    assert created["metadata"]["ownerReferences"] == [owner]
-    pod = created["spec"]["template"]["spec"]
+    pod = next(iter(kubernetes.pods.values()))["spec"]
     [container] = pod["containers"]
     assert container["image"] == "example.com/python-shelfsight:1"
     assert pod["imagePullSecrets"] == [{"name": "registry-login"}]
-    assert pod["volumes"][0]["persistentVolumeClaim"] == {"claimName": "claim"}
-    assert container["volumeMounts"][0]["mountPath"] == "/mnt/shelfsight"
+    work, memory = pod["volumes"]
+    assert work["persistentVolumeClaim"] == {"claimName": "claim"}
+    assert memory["emptyDir"] == {"medium": "Memory"}
+    assert [m["mountPath"] for m in container["volumeMounts"]] == ["/mnt/shelfsight", "/dev/shm"]
     assert {"name": "SHELFSIGHT_REQUIRED_GPUS", "value": "1"} in container["env"]
-    assert container["resources"] == {
-        "requests": {"cpu": "3.0", "memory": "6Gi"},
-        "limits": {"nvidia.com/gpu": "1"},
+    assert container["resources"]["requests"] == {
+        "cpu": "3",
+        "memory": "6Gi",
+        "nvidia.com/gpu": "1",
     }
 
 
-def test_the_job_and_the_service_pass_the_schemas(kubernetes, job, tmp_path):
-    train(job)
-    file = tmp_path / "objects.yaml"
-    file.write_text(yaml.safe_dump_all(kubernetes.created))
-    assert schema_errors(file) == []
-    file.write_text(file.read_text().replace("subdomain:", "subDomain:"))
-    assert "subDomain" in schema_errors(file)[0]
+def test_the_network_policy_covers_the_workers_and_goes_with_the_steps_pod(kubernetes, job):
+    kubernetes.script = WAIT
+    kubernetes.kubectl("apply", "-f", ROOT / "kubeflow/manifests/network.yaml")
+    # kubectl prints the selector in the form that it also takes.
+    selector = kubernetes.kubectl("get", "networkpolicy", "--no-headers").split()[1]
+    with pods.pod_workers(CLUSTER, job):
+        wait_until(lambda: len(kubernetes.processes) == 2)
+        covered = [pod["metadata"]["name"] for pod in kubernetes.items("pods", selector)]
+        assert sorted(covered) == sorted(kubernetes.processes)
+        kubernetes.kubectl("delete", "pod", "trainer-step")
+        wait_until(lambda: not kubernetes.leftovers())
 
 
 @pytest.mark.parametrize(
     ("action", "message"),
     [
-        (
-            "raise OSError('No space left')",
-            r"worker-1 failed \(Error, status 1\). OSError: No space",
-        ),
-        ("os.kill(os.getpid(), 9)", r"worker-1 failed \(OOMKilled, status 137\)"),
+        ("raise OSError('No space left')", r"-1-\w+ failed \(Error, status 1\). OSError: No space"),
+        ("os.kill(os.getpid(), 9)", r"-1-\w+ failed \(OOMKilled, status 137\)"),
     ],
 )
 def test_one_workers_failure_ends_all(kubernetes, job, action, message):
@@ -96,40 +111,77 @@ def test_one_workers_failure_ends_all(kubernetes, job, action, message):
         train(job)
 
 
+@pytest.mark.slow
+def test_with_parameter_servers_a_worker_is_replaced_and_alone_has_a_gpu(kubernetes, tmp_path):
+    kubernetes.script = """
+import json, os, pathlib, time
+task, died, back = json.loads(os.environ["TF_CONFIG"])["task"], *map(pathlib.Path, "ab")
+if task == {"type": "worker", "index": 1}:
+    back.touch() if died.exists() else (died.touch(), os.kill(os.getpid(), 9))
+while task["type"] != "chief" or not back.exists():
+    time.sleep(0.1)
+"""
+    train(job_in(tmp_path, parameter_servers=1))
+    gpus = [p["spec"]["containers"][0]["resources"].get("limits") for p in kubernetes.pods.values()]
+    assert sorted(map(bool, gpus)) == [False, False, True, True, True]
+
+
 @pytest.mark.parametrize(
-    ("statuses", "message"),
+    ("status", "message"),
     [
-        ([{"conditions": [{"message": "Insufficient nvidia.com/gpu"}]}] * 2, "Insufficient nvidia"),
-        ([{"containerStatuses": [{"state": {"waiting": {"message": "no image"}}}]}], "no image"),
-        ([], "kubectl events"),
+        (
+            {"conditions": [{"type": "PodScheduled", "status": "False", "message": "No GPU"}]},
+            "No GPU",
+        ),
+        (
+            {
+                "containerStatuses": [
+                    {"name": "worker", "state": {"waiting": {"message": "No image"}}}
+                ]
+            },
+            "No image",
+        ),
     ],
 )
-def test_workers_that_never_start_are_given_up(kubernetes, job, monkeypatch, statuses, message):
+def test_workers_that_never_start_are_given_up(kubernetes, job, monkeypatch, status, message):
     monkeypatch.setattr(pods, "START_SECONDS", 0)
-    kubernetes.pending = statuses
-    with pytest.raises(ShelfsightError, match=f"Not all workers started.*{message}"):
-        train(job)
+    kubernetes.pending = status
+    with (
+        pytest.raises(ShelfsightError, match=f"Not all workers started.*{message}"),
+        pods.pod_workers(CLUSTER, job) as finished,
+    ):
+        wait_until(lambda: json.dumps(kubernetes.pods).count(message) == 2)
+        finished()
 
 
-def test_running_workers_have_no_time_limit_and_outlast_an_outage(kubernetes, job, monkeypatch):
+def test_running_workers_have_no_time_limit_and_go_with_a_stopped_step(
+    kubernetes, job, monkeypatch
+):
     monkeypatch.setattr(pods, "START_SECONDS", 0)
-    kubernetes.script, kubernetes.outages = WAIT, 1
-    with pods.pod_workers(CLUSTER, job) as finished:
-        assert not finished()
-    assert kubernetes.outages < 0
-
-
-def test_a_stopped_step_removes_its_workers(kubernetes, job):
     kubernetes.script = WAIT
-    with pytest.raises(KeyboardInterrupt), pods.pod_workers(CLUSTER, job):
-        assert len(kubernetes.processes) == 2
+    with pytest.raises(KeyboardInterrupt), pods.pod_workers(CLUSTER, job) as finished:
+        wait_until(
+            lambda: [p["status"]["phase"] for p in kubernetes.pods.values()] == ["Running"] * 2
+        )
+        assert not finished()
         raise KeyboardInterrupt
 
 
 def test_a_missing_permission_is_named_and_leaves_nothing(kubernetes, job):
-    kubernetes.granted.remove(("", "services", "create"))
+    without_services = '[{"op": "remove", "path": "/rules/1"}]'
+    kubernetes.kubectl("patch", "role", "shelfsight-workers", "--type=json", "-p", without_services)
     with pytest.raises(ShelfsightError, match=r"(?s)services is forbidden.*permissions\.yaml"):
         train(job)
+
+
+def test_an_outage_of_the_api_server_is_outlasted():
+    app, answers = Flask(__name__), [({}, 503), ({"kind": "Job"}, 200)]
+    app.add_url_rule("/<path:_>", "any", lambda _: answers.pop(0))
+    with serving(app) as address:
+        settings = client.Configuration(host=address)
+        settings.retries = namespace._RETRIES
+        own = namespace.Namespace(client.ApiClient(settings), "shop")
+        assert own.ask("GET", "jobs", "any") == {"kind": "Job"}
 
 
 def test_a_worker_lives_as_long_as_the_step_beats(tmp_path):

@@ -1,6 +1,9 @@
 """Steps on SQLite, in processes of their own."""
 
+import os
 import shutil
+import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -9,12 +12,15 @@ from pipeline_support import scripted_run, write_shop
 
 from shelfsight.kubeflow.cluster import Cluster
 from shelfsight.kubeflow.compiled_run import CompiledRun
+from shelfsight.kubeflow.inputs import configure
 from shelfsight.kubeflow.parameters import FIELD_DEFAULTS
 from shelfsight.kubeflow.steps import launch_node, start_run
 from shelfsight.pipeline.history.pruning import prune_workdir
 from shelfsight.pipeline.history.runs import list_runs
+from shelfsight.storage import heartbeat, mounts
 from shelfsight.storage.model_locks import run_lock
 from shelfsight.storage.workdir import Workdir
+from shelfsight.support.errors import InputError
 
 pytestmark = pytest.mark.xdist_group("kubeflow")
 
@@ -75,6 +81,36 @@ def test_prune_leaves_what_a_running_run_has_made_or_needs(volume):
     assert len(list(volume.glob("shelfsight-runs/state/photos/labels/*"))) == 1
 
 
+def test_a_run_whose_pod_died_does_not_stay_running(volume, monkeypatch):
+    [run] = in_processes([start(volume)])
+    assert not list(Path(run).glob("heartbeats/*")) and runs(volume)[0].status == "running"
+    with heartbeat.beating(Path(run), "Trainer"):
+        assert runs(volume)[0].status == "running"
+        os.utime(Path(run, "heartbeats/Trainer"), (time.time() - 600,) * 2)
+        assert runs(volume)[0].status == "killed"
+    monkeypatch.setattr(heartbeat, "BETWEEN_STEPS_SECONDS", 0)
+    assert runs(volume)[0].status == "killed"
+
+
+@pytest.mark.parametrize(
+    ("mount", "cause"),
+    [
+        ("nfs rw,vers=3,nolock,local_lock=all", "nolock"),
+        ("cifs rw,nobrl", "nobrl"),
+        ("fuse.gcsfuse rw", "fuse.gcsfuse"),
+        ("nfs4 rw,vers=4.1,local_lock=none", None),
+        ("fuse.glusterfs rw", None),
+    ],
+)
+def test_sqlite_is_refused_where_locks_stay_on_one_node(volume, monkeypatch, mount, cause):
+    monkeypatch.setattr(mounts, "MOUNTS", volume / "mounts")
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    monkeypatch.chdir(volume)
+    mounts.MOUNTS.write_text(f"/dev/a / ext4 rw 0 0\nserver:/ {volume} {mount} 0 0\n")
+    with pytest.raises(InputError, match=f"{cause}.*--metadata-secret") if cause else nullcontext():
+        assert configure(Cluster(image="i", mount=str(volume)), "photos", {}).name == "photos"
+
+
 def test_a_step_without_its_inputs_does_not_pass(volume):
     [run] = in_processes([start(volume)])
     fails(1, (launch_node, run, "StatisticsGen"))
@@ -99,10 +135,14 @@ def test_beam_options_reach_the_data_and_evaluation_steps(volume):
     from tfx.orchestration.local.runner_utils import extract_local_deployment_config
     from tfx.proto.orchestration.pipeline_pb2 import Pipeline
 
-    options = ["--runner=FlinkRunner", "--flink_master=127.0.0.1:1"]  # Nothing is launched.
-    [run] = in_processes([start(volume, f"file://{volume}/photos/", {"beam_args": options})])
+    options = ["--runner=FlinkRunner", "--environment_type=EXTERNAL"]  # Nothing is launched.
+    [run] = in_processes(
+        [start(volume, f"file://{volume}/photos/", {"beam_args": options, "recognizer": "on"})]
+    )
     plan = CompiledRun.read(run)
     specs = extract_local_deployment_config(Pipeline.FromString(plan.pipeline)).executor_specs
-    given = {n for n, s in specs.items() if s.beam_executable_spec.beam_pipeline_args == options}
-    assert given == {"VocExampleGen", "StatisticsGen", "Transform", "Evaluator"}
+    given = {
+        n for n, s in specs.items() if s.beam_executable_spec.beam_pipeline_args[-2:] == options
+    }
+    assert given == {"VocExampleGen", "StatisticsGen", "Transform", "Recognizer", "Evaluator"}
     assert plan.config.name == "photos" and plan.config.data.is_relative_to(Path(volume, "buckets"))

@@ -131,12 +131,14 @@ def test_dask_is_refused(load, runner):
         load(f"beam-arg: --runner={runner}")
 
 
-def test_beam_options_for_a_cluster_pass_unchanged(load):
-    config = load("beam_args:\n  - --runner=FlinkRunner\n  - --flink_master=flink:8081\n")
-    assert component_beam_args(config.beam_args) == [
-        "--runner=FlinkRunner",
-        "--flink_master=flink:8081",
-    ]
+def test_a_clusters_workers_get_the_users_image_and_our_plugin(load):
+    from apache_beam.options.pipeline_options import PipelineOptions
+
+    for option in ("sdk_container_image", "environment_config"):
+        config = load(f"beam_args:\n  - --runner=FlinkRunner\n  - --{option}=mine:1\n")
+        seen = PipelineOptions(component_beam_args(config.beam_args)).get_all_options()
+        assert (seen["runner"], seen["sdk_container_image"]) == ("FlinkRunner", "mine:1")
+        assert seen["beam_plugins"][0].rpartition(".")[0] == "shelfsight.pipeline.beam_worker"
 
 
 def test_local_beam_options_download_and_build_nothing():

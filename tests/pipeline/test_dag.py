@@ -101,7 +101,9 @@ def test_a_catalogue_adds_the_recognizer_and_never_reaches_the_trainer(compiled,
 
 def test_beam_options_reach_the_data_and_evaluation_steps(compiled):
     deployment = IntermediateDeploymentConfig()
-    compiled(beam_args=["--runner=FlinkRunner"]).deployment_config.Unpack(deployment)
+    compiled(
+        beam_args=["--runner=FlinkRunner", "--environment_type=EXTERNAL"]
+    ).deployment_config.Unpack(deployment)
     specs = deployment.executor_specs.items()
     reached = {node for node, spec in specs if b"--runner=FlinkRunner" in spec.value}
     assert reached == {"VocExampleGen", "StatisticsGen", "Transform", "Evaluator"}

@@ -6,7 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 from command_support import shelfsight
-from mysql_support import mariadb
+from mysql_support import mariadb, mysql
 from pipeline_support import scripted_run, write_shop
 
 from shelfsight.pipeline.history.lineage import read_lineage
@@ -51,7 +51,7 @@ def test_a_local_run_on_mysql_writes_the_password_nowhere(tmp_path, monkeypatch,
 
         monkeypatch.setenv(PASSWORD, "mistyped")
         with pytest.raises(
-            ShelfsightError, match="ML Metadata at 127.0.0.1:.* can't be opened"
+            ShelfsightError, match="MySQL at 127.0.0.1:.* can't be opened: Access denied"
         ) as caught:
             list_runs(workdir, None)
     assert "mistyped" not in str(caught.value)
@@ -59,6 +59,18 @@ def test_a_local_run_on_mysql_writes_the_password_nowhere(tmp_path, monkeypatch,
     assert variables[PASSWORD] in caplog.text  # TFX does log it, to whoever listens at INFO.
     files = [file for file in workdir.root.rglob("*") if file.is_file()]
     assert not [file for file in files if variables[PASSWORD].encode() in file.read_bytes()]
+
+
+@pytest.mark.parametrize("major", [8, pytest.param(9, marks=pytest.mark.slow)])
+def test_mysql_takes_its_default_login_or_the_remedy_is_named(tmp_path, monkeypatch, major):
+    with mysql(major) as variables:
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        run = scripted_run(write_shop(tmp_path / "shop"), tmp_path / "work")
+        command = "runs", "--json", "--workdir", tmp_path / "work"
+        assert run.pushed and run.run_id in shelfsight(*command).stdout
+        monkeypatch.setenv("MARIADB_PLUGIN_DIR", str(tmp_path))
+        assert "apt install libmariadb3" in shelfsight(*command, status=1).stderr
 
 
 def test_two_work_folders_on_one_database_keep_their_own_history(tmp_path, monkeypatch):

@@ -31,7 +31,9 @@ from serving_support import (
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from shelfsight.serving import http_server
+from shelfsight.serving.access import Access
 from shelfsight.serving.client import Client
+from shelfsight.serving.monitor import Monitor
 
 pytestmark = pytest.mark.xdist_group("tiny_server")
 reads_proc = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -164,7 +166,9 @@ def echo_server():
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = 100
     app.post("/")(lambda: {"body": request.get_data(as_text=True)})
-    server = http_server.HttpServer(app, socket.create_server(("127.0.0.1", 0)), "Too large.")
+    server = http_server.HttpServer(
+        app, socket.create_server(("127.0.0.1", 0)), "Too large.", Access(), Monitor()
+    )
     try:
         yield f"http://127.0.0.1:{server.port}"
     finally:

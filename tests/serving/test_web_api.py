@@ -11,8 +11,10 @@ from command_support import shelfsight
 from PIL import Image
 from serving_support import DEADLINE, FOUND, photo, push, running, serving, wait_until
 
+from shelfsight.serving.access import Access
 from shelfsight.serving.client import Client
 from shelfsight.serving.limits import MAX_UPLOAD_BYTES
+from shelfsight.serving.monitor import Monitor
 from shelfsight.serving.web.app import create_app
 from shelfsight.serving.web.audience import Audience
 from shelfsight.storage.workdir import Workdir
@@ -139,7 +141,13 @@ def test_reports_are_closed_to_proxies_and_to_other_host_names(web, headers):
 )
 def test_who_sees_reports(tiny_server, tiny_workdir, reports, address, host, protocol, status):
     with Client(tiny_server.grpc, "tiny") as client:
-        app = create_app(lambda: client, Workdir(tiny_workdir), Audience(reports).on(address))
+        app = create_app(
+            lambda: client,
+            Workdir(tiny_workdir),
+            Audience(reports).on(address),
+            Access(),
+            Monitor(),
+        )
         response = app.test_client().get(
             "/report/7", headers={"Host": host}, environ_overrides={"SERVER_PROTOCOL": protocol}
         )

@@ -140,6 +140,33 @@ def test_two_workers_train_together_and_one_dying_ends_both(records, tmp_path):
     assert len(list(job.log_dir.glob("events.*"))) == 1, "only the chief writes"
 
 
+@pytest.mark.slow
+def test_with_parameter_servers_it_outlasts_a_dead_and_a_stalled_worker(records, tmp_path, caplog):
+    options = {"workers": 3, "parameter_servers": 1, "steps": 150}
+    job = describe_job(trainer_arguments(records, tmp_path, **options, **SMALL))
+    workers = []
+
+    def disturb(message):
+        if not workers and getattr(message, "progress", {"step": 0})["step"] >= 10:
+            kinds = {
+                p: json.loads(p.environ()["TF_CONFIG"])["task"] for p in workers_of(os.getpid())
+            }
+            workers.extend(p for p, task in kinds.items() if task["type"] == "worker")
+            workers[0].kill()
+            workers[1].suspend()
+        return True
+
+    caplog.handler.addFilter(disturb)
+    with caplog.at_level(logging.INFO, "shelfsight.progress"):
+        run_job(job, local_workers)
+    caplog.handler.removeFilter(disturb)
+    assert "Training worker 0 has ended. The others go on." in caplog.messages
+    history = json.loads((job.log_dir / "history.json").read_text())
+    assert history["steps"][-1] == 150
+    assert history["losses"]["total"][-1] < 0.7 * history["losses"]["total"][0]
+    assert (job.model_dir / "saved_model.pb").exists() and all(map(has_ended, workers))
+
+
 def test_a_loss_that_is_not_finite_stops_the_run(records, tmp_path):
     with pytest.raises(ShelfsightError, match="not finite at step .* lower --learning-rate"):
         run_fn(trainer_arguments(records, tmp_path, learning_rate=1e30, steps=20, **SMALL))

@@ -40,6 +40,17 @@ class Messages:
     def send_progress(self, progress: Progress) -> None:
         self._progress_file.write_text(progress.model_dump_json())
 
+    def has_progress(self) -> bool:
+        return self._progress_file.exists() and self._progress_file.stat().st_size > 0
+
+    def send_end(self) -> None:
+        self._append({"end": 1})
+
+    def has_ended(self) -> bool:
+        """Well or badly."""
+        *lines, _still_being_written = self._lines_file.read_bytes().split(b"\n")
+        return any(json.loads(line).keys() & {"end", "error"} for line in lines)
+
     def pass_on(self) -> None:
         """Logs what is new since the last call, and raises a worker's error."""
         *lines, _still_being_written = self._lines_file.read_bytes().split(b"\n")

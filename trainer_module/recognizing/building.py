@@ -10,11 +10,14 @@ from PIL import Image
 
 from shelfsight.data.drawing import data_uri
 from shelfsight.data.names import UNKNOWN, means_any_product
+from shelfsight.storage.atomic import write_whole
 from shelfsight.storage.embeddings import EmbeddingCache
 from shelfsight.storage.files import copy
 from shelfsight.storage.recognizer import LookAlikes, RecognizerFacts
 from shelfsight.storage.version import ModelVersion
 from shelfsight.support.digests import file_digest
+from shelfsight.support.errors import ShelfsightError
+from shelfsight.support.phrases import counted
 from shelfsight.trainer_module.export.lite_encoder import convert_encoder
 from shelfsight.trainer_module.export.with_recognizer import export_with_recognizer
 from shelfsight.trainer_module.models.recognizer import classifier, look_alikes, siglip
@@ -22,7 +25,7 @@ from shelfsight.trainer_module.models.recognizer.choice import has_few_photos
 from shelfsight.trainer_module.models.recognizer.classifier import CATALOG, UNNAMED, Examples
 from shelfsight.trainer_module.models.recognizer.naming import Namer
 from shelfsight.trainer_module.recognizing.config import RecognizerConfig
-from shelfsight.trainer_module.recognizing.gallery import Example, Gallery
+from shelfsight.trainer_module.recognizing.gallery import Example, Gallery, log, uncached
 
 _LOOK_ALIKES, _THUMBNAIL_SIDE = 8, 128
 
@@ -36,6 +39,7 @@ def build_recognizer(
     target: ModelVersion,
     cache_dir: Path,
     load_encoder: Callable[[bytes], Encode],
+    embed_elsewhere: Callable[[list[Example]], None] | None = None,
 ) -> None:
     """`base` is the detector. The gallery is embedded by the LiteRT file that will be served."""
     weights, is_classifier = siglip.read_quantized(config.weights()), gallery.detector is None
@@ -43,7 +47,18 @@ def build_recognizer(
     lite = convert_encoder(weights, merge_tokens=not is_classifier)
     encode, digest = load_encoder(lite), hashlib.sha256(lite).hexdigest()
     examples = gallery.examples()
-    features = gallery.features(examples, encode, EmbeddingCache(cache_dir, digest))
+    cache = EmbeddingCache(cache_dir, digest)
+    new = uncached(examples, cache)
+    cached = f", beside {len(examples) - len(new):,} cached" * (len(new) < len(examples))
+    log.info("Embedding %s%s.", counted(len(new), "crop"), cached)
+    if new and embed_elsewhere:
+        write_whole(target.lite_encoder_file, lite)
+        embed_elsewhere(new)
+        cache = EmbeddingCache(cache_dir, digest)
+        if new := uncached(new, cache):
+            raise ShelfsightError(f"Beam's workers left {counted(len(new), 'crop')} unembedded.")
+    gallery.embed(new, encode, cache)
+    features = np.array([cache[example.key] for example in examples])
     namer, labelled = fit_namer(gallery, examples, features)
 
     export_with_recognizer(target.folder, gallery.detector, weights, namer)

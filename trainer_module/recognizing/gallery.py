@@ -15,7 +15,6 @@ from shelfsight.storage.catalog import Catalog, picture_file
 from shelfsight.storage.embeddings import EmbeddingCache
 from shelfsight.support.digests import source_digest
 from shelfsight.support.errors import InputError
-from shelfsight.support.phrases import counted
 from shelfsight.trainer_module.export.with_recognizer import ExportedDetector, crops_of
 from shelfsight.trainer_module.models.recognizer import pack_shots
 from shelfsight.trainer_module.models.recognizer.choice import training_crops
@@ -44,6 +43,10 @@ class Example:
         return f"{self.sha256}:{self.box}:{self.varied}:{_CROPPING}"
 
 
+def uncached(examples: list[Example], cache: EmbeddingCache) -> list[Example]:
+    return list({one.key: one for one in examples if one.key not in cache}.values())
+
+
 @dataclass(frozen=True)
 class Gallery:
     dataset: Dataset
@@ -61,17 +64,13 @@ class Gallery:
         plain = crops + [Example(n, d) for n, own in products for d in own[:_PICTURES_PER_PRODUCT]]
         return plain if self.detector else plain + [replace(e, varied=True) for e in plain]
 
-    def features(
+    def embed(
         self,
-        examples: list[Example],
+        new: list[Example],
         encode: Callable[[np.ndarray], np.ndarray],
         cache: EmbeddingCache,
-    ) -> np.ndarray:
-        new = list(
-            {example.key: example for example in examples if example.key not in cache}.values()
-        )
-        cached = f", beside {len(examples) - len(new):,} cached" * (len(new) < len(examples))
-        log.info("Embedding %s%s.", counted(len(new), "crop"), cached)
+    ) -> None:
+        """Adds to the cache those of the examples that these photos or the catalogue hold."""
         saved = time.monotonic()
         for done, (example, views) in enumerate(self.views(new), 1):
             mean = np.mean([encode(view) for view in views], axis=0)
@@ -81,7 +80,6 @@ class Gallery:
                 cache.save()
                 saved = time.monotonic()
         cache.save()
-        return np.array([cache[example.key] for example in examples])
 
     def views(self, examples: list[Example]) -> Iterator[tuple[Example, np.ndarray]]:
         """Each example with its one or two crops. A photo is decoded only if it is needed."""

@@ -64,6 +64,7 @@ class Chief:
         self._reported += time.monotonic() - now  # `images_per_second` is of the steps alone.
 
     def finish(self) -> None:
+        self._summaries.flush()
         export_model(self._weights(), self._job.options, self._job.model_dir, self._job.tiling)
         (self._job.log_dir / "history.json").write_text(self._history.to_json())
 

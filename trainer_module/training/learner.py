@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -14,6 +15,16 @@ from shelfsight.trainer_module.training.muon import Muon
 from shelfsight.trainer_module.training.parameters import Parameters
 
 Batch = tuple[tf.Tensor, LabelledBoxes]
+
+
+class Lesson(NamedTuple):
+    batch: Batch
+    step: int
+    rate: float
+
+
+Update = tuple[Lesson, dict[str, float]]
+"""A lesson that was learnt, with its losses."""
 
 _STOCK_OPTIMIZERS: dict[str, Callable[..., keras.optimizers.Optimizer]] = {
     "adamw": partial(keras.optimizers.Adam, beta_2=0.99),
@@ -51,23 +62,25 @@ class Learner:
         optimizers = _STOCK_OPTIMIZERS | {"muon": partial(Muon, self._parameters.matrix_shapes)}
         decoupled = options.optimizer in ("muon", "adamw")
         self._l2 = 0.0 if decoupled else options.weight_decay
+        self._decay = options.weight_decay - self._l2
         with strategy.scope():
             self._vector = keras.Variable(
                 "zeros", (self._parameters.size,), "float32", name="weights"
             )
             self._average = tf.Variable(tf.zeros(self._vector.shape), trainable=False)
-            self._optimizer = optimizers[options.optimizer](
-                options.learning_rate, weight_decay=options.weight_decay if decoupled else None
-            )
+            self._optimizer = optimizers[options.optimizer](options.learning_rate)
             self._optimizer.build([self._vector])
-        self._update = tf.function(self._update_everywhere, autograph=False)
+        self.update = tf.function(self._update_everywhere, autograph=False)
 
     def step(self, batch: Batch, step: int, rate: float) -> dict[str, float]:
         """Learns from one global batch, and gives its losses."""
-        self._optimizer.learning_rate = rate
-        newest_share = 1 / (1 + _AVERAGED_SHARE * step)
-        losses = self._update(batch, tf.constant(newest_share, tf.float32))
+        losses = self.update(*self.arguments(Lesson(batch, step, rate)))
         return {name: float(loss) for name, loss in losses.items()}
+
+    def arguments(self, lesson: Lesson) -> tuple[Batch, tf.Tensor, tf.Tensor]:
+        """Those of `update`."""
+        newest_share = 1 / (1 + _AVERAGED_SHARE * lesson.step)
+        return lesson.batch, tf.constant(lesson.rate, tf.float32), tf.constant(newest_share)
 
     def state(self) -> list[np.ndarray]:
         return [variable.numpy() for variable in self._state_variables()]
@@ -84,8 +97,11 @@ class Learner:
     def _state_variables(self) -> list[tf.Variable]:
         return [self._vector, self._average, *self._optimizer.variables, *self._untrained]
 
-    def _update_everywhere(self, batch: Batch, newest_share: tf.Tensor) -> Losses:
+    def _update_everywhere(self, batch: Batch, rate: tf.Tensor, newest_share: tf.Tensor) -> Losses:
+        self._optimizer.learning_rate = rate
         losses, assigned = self.strategy.run(self._update_replica, batch)
+        # Keras' own decay writes back what it has read, which would undo other workers' updates.
+        self._vector.value.assign_sub(rate * self._decay * self._vector.value)
         for index, value in assigned.items():
             # An integer, such as a random generator's state, is the same on every replica.
             first = self.strategy.experimental_local_results(value)[0]

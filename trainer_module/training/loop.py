@@ -1,46 +1,65 @@
 """Training in one worker process, from the starting weights or a checkpoint to the export."""
 
 import math
+from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import partial
+
+import tensorflow as tf
 
 from shelfsight.support.errors import InputError, ShelfsightError
 from shelfsight.trainer_module.inputs.batches import training_batches
 from shelfsight.trainer_module.inputs.pool import pooled_batches
 from shelfsight.trainer_module.launch.job import Job
 from shelfsight.trainer_module.training import checkpoints
+from shelfsight.trainer_module.training.asynchronous import asynchronous_updates, serve_task
 from shelfsight.trainer_module.training.checkpoints import Checkpoint, History
 from shelfsight.trainer_module.training.chief import Chief
 from shelfsight.trainer_module.training.devices import set_up_devices
-from shelfsight.trainer_module.training.learner import Learner
+from shelfsight.trainer_module.training.learner import Learner, Lesson, Update
 from shelfsight.trainer_module.training.schedule import learning_rates
 from shelfsight.trainer_module.training.start import starting_detector
-from shelfsight.trainer_module.training.strategy import choose_strategy, distributed, is_chief
+from shelfsight.trainer_module.training.strategy import (
+    choose_strategy,
+    cluster_with_parameter_servers,
+    distributed,
+    is_chief,
+)
 
 
 def train(job: Job) -> None:
     devices = set_up_devices()
+    cluster = cluster_with_parameter_servers()
+    if cluster and cluster.task_type != "chief":
+        serve_task(job, cluster)
     options, strategy = job.options, choose_strategy(len(devices.gpus))
     if options.batch_size % (replicas := strategy.num_replicas_in_sync):
         raise InputError(f"--batch-size must be a multiple of the {replicas} training devices")
-    detector, about_weights = starting_detector(job, devices.precision)
+    with tf.device("/job:ps/task:0") if cluster else nullcontext():  # Workers reach only these.
+        detector, about_weights = starting_detector(job, devices.precision)
     learner = Learner(strategy, detector, options, job.train_views)
     start = checkpoints.latest(job.checkpoint_dir) or Checkpoint(0, [], History())
-    notes = [devices.note(), about_weights]
+    notes = ["Training with parameter servers." if cluster else devices.note(), about_weights]
     if start.step:
         learner.restore(start.state)
         notes.append(f"Resuming from the checkpoint of step {start.step} of {job.steps}.")
     if freeze := getattr(detector, "freeze", None):
         notes.append("The backbone reads all training images first, so the steps begin later.")
     chief = None
-    if is_chief(strategy):
+    if cluster or is_chief(strategy):
         job.messages.send_notes(*filter(None, notes))
         chief = Chief(job, learner, start)
     batches_of = partial(pooled_batches, freeze) if freeze else training_batches
-    batches = distributed(strategy, partial(batches_of, job, start.step))
-    rate_at = learning_rates(options, job.steps)
-    for step, batch in zip(range(start.step, job.steps), batches, strict=False):
-        rate = rate_at(step)
-        losses = learner.step(batch, step, rate)
+    stream = partial(batches_of, job, start.step)
+    batches = stream(tf.distribute.InputContext()) if cluster else distributed(strategy, stream)
+    steps, rate_at = range(start.step, job.steps), learning_rates(options, job.steps)
+    lessons = (Lesson(batch, n, rate_at(n)) for n, batch in zip(steps, batches, strict=False))
+    updates: Iterator[Update] = (
+        asynchronous_updates(learner, cluster.cluster_spec().num_tasks("worker"), lessons)
+        if cluster
+        else ((lesson, learner.step(*lesson)) for lesson in lessons)
+    )
+    for step, ((batch, _, rate), losses) in zip(steps, updates, strict=False):
         if not math.isfinite(losses["total"]):
             parts = [name for name, loss in losses.items() if not math.isfinite(loss)]
             raise ShelfsightError(
@@ -51,3 +70,5 @@ def train(job: Job) -> None:
             chief.after_step(step + 1, batch, losses, rate)
     if chief:
         chief.finish()
+    if cluster:
+        job.messages.send_end()

@@ -7,8 +7,21 @@ from typing import Any
 
 import tensorflow as tf
 
+from shelfsight.support.errors import InputError
+
+
+def cluster_with_parameter_servers() -> Any:
+    cluster = tf.distribute.cluster_resolver.TFConfigClusterResolver()
+    if "ps" not in cluster.cluster_spec().jobs:
+        return None
+    if not {"chief", "worker"} <= set(cluster.cluster_spec().jobs):
+        raise InputError("TF_CONFIG has a `ps`, so it also needs a `chief` and a `worker`.")
+    return cluster
+
 
 def choose_strategy(gpus: int) -> tf.distribute.Strategy:
+    if cluster := cluster_with_parameter_servers():
+        return tf.distribute.ParameterServerStrategy(cluster)
     if os.environ.get("TF_CONFIG"):
         return tf.distribute.MultiWorkerMirroredStrategy()
     if gpus > 1:

@@ -10,6 +10,7 @@ from PIL import Image
 from shelfsight.data.annotation import Box, Detection, LabelledObject
 from shelfsight.data.drawing import draw_boxes
 from shelfsight.evaluation.scoring import Scoreboard
+from shelfsight.storage.files import LOG_SECONDS
 from shelfsight.trainer_module.inputs import records
 from shelfsight.trainer_module.models.detector import LabelledBoxes
 from shelfsight.trainer_module.models.suppression import Detections
@@ -19,13 +20,16 @@ _SAMPLES = 8
 
 class Summaries:
     def __init__(self, folder: Path, classes: list[str]) -> None:
-        self._writer = tf.summary.create_file_writer(str(folder))
+        self._writer = tf.summary.create_file_writer(str(folder), 10_000, 1000 * LOG_SECONDS)
         self._classes = classes
 
     def scalars(self, step: int, values: dict[str, float]) -> None:
         with self._writer.as_default(step):
             for name, value in values.items():
                 tf.summary.scalar(name, value)
+
+    def flush(self) -> None:
+        """The writer does so by time, since in a bucket each flush uploads the whole file."""
         self._writer.flush()
 
     def samples(self, step: int, images: tf.Tensor, truth: LabelledBoxes) -> None:

@@ -15,6 +15,7 @@ async function upload(file, signal) {
   const response = await fetch(api, { method: "POST", body, signal }).catch(() => {
     throw new Error("The photo could not be sent. Check the connection.");
   });
+  if (response.status === 401) throw new Error("You are signed out. Load this page again.");
   const answer = await response.json().catch(() => ({})); // A proxy's error page is no JSON.
   if (!answer.detections) throw new Error(answer.error ?? `The server answered ${response.status}.`);
   return { ...answer, file: file.name };

@@ -12,19 +12,19 @@ const root = path.resolve(__dirname, "../../../serving/miniprogram");
 const config = require(path.join(root, "config.js"));
 
 // As in WeChat: a real multipart request, and the reply's body as a string.
-wx.uploadFile = async ({ url, filePath, name, formData, success, fail }) => {
+wx.uploadFile = async ({ url, filePath, name, formData, header, success, fail }) => {
   const body = new FormData();
   for (const [key, value] of Object.entries(formData)) body.append(key, value);
   body.append(name, new Blob([fs.readFileSync(filePath)]), path.basename(filePath));
-  const response = await fetch(url, { method: "POST", body }).catch(() => null);
+  const response = await fetch(url, { method: "POST", body, headers: header }).catch(() => null);
   if (response) success({ statusCode: response.status, data: await response.text() });
   else fail({ errMsg: "uploadFile:fail connection refused" });
 };
 
-async function play(page, { tap, file, address, slide }) {
+async function play(page, { tap, file, address, apiKey, slide }) {
   let sources = null;
   if (tap) {
-    config.address = address;
+    Object.assign(config, { address, apiKey });
     wx.chooseMedia = ({ sourceType, success, fail }) => {
       sources = sourceType;
       if (file) success({ tempFiles: [{ tempFilePath: file }] });

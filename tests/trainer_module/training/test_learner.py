@@ -25,7 +25,7 @@ def start(file, local_replicas, settings):
 @pytest.mark.parametrize("workers, local_replicas", [(1, 2), (2, 1)])
 def test_two_replicas_give_the_update_of_one(tmp_path, workers, local_replicas):
     files = [tmp_path / f"{n}.npy" for n in range(workers)]
-    settings = cluster_settings(workers)
+    settings = cluster_settings({"worker": workers}).values()
     processes = [start(f, local_replicas, s) for f, s in zip(files, settings, strict=True)]
     try:
         assert [process.wait(300) for process in processes] == [0] * workers

@@ -1,7 +1,7 @@
 import pytest
-from bucket_support import google_bucket
+from bucket_support import google_bucket, s3_bucket
 
-from shelfsight.kubeflow.mirror import mirror
+from shelfsight.storage.mirror import mirror
 from shelfsight.storage.paths import place
 from shelfsight.support.errors import InputError
 
@@ -10,10 +10,10 @@ def contents(folder):
     return {str(f.relative_to(folder)): f.read_text() for f in folder.rglob("*") if f.is_file()}
 
 
-@pytest.fixture(params=["file", "gs"])
+@pytest.fixture(params=["file", "gs", "s3"])
 def photos(request, tmp_path):
-    with google_bucket() as url:
-        yield place(url if request.param == "gs" else f"file://{tmp_path}") / "货架 [1]"
+    with s3_bucket() if request.param == "s3" else google_bucket() as url:
+        yield place(f"file://{tmp_path}" if request.param == "file" else url) / "货架 [1]"
 
 
 def test_the_copy_follows_the_bucket_and_fetches_only_changes(photos, tmp_path):
@@ -37,6 +37,13 @@ def test_the_copy_follows_the_bucket_and_fetches_only_changes(photos, tmp_path):
             "train/edited": "two",
             "added": "new",
         }
+
+
+def test_a_single_file_is_copied_too(photos, tmp_path):
+    photos.mkdir(exist_ok=True)
+    for content in ("one", "other"):
+        (photos / "all.zip").write_text(content)
+        assert mirror(f"{photos}/all.zip", tmp_path / "mirrors").read_text() == content
 
 
 @pytest.mark.parametrize("url", ["file://{}/missing", "unknown://bucket/photos", "file://{}/.."])

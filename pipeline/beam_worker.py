@@ -1,0 +1,18 @@
+"""Gives our settings to Beam's workers in other processes.
+
+A worker that Beam starts imports this as a plugin. A pool of workers loads no plugins, so start it
+as `python -m shelfsight.pipeline.beam_worker --service_port=50000`.
+"""
+
+from shelfsight.support.environment import set_tensorflow_defaults
+
+set_tensorflow_defaults()  # Before TensorFlow is imported.
+
+from apache_beam.runners.worker import worker_pool_main  # noqa: E402
+
+from shelfsight.pipeline.library_patches import prepare_process  # noqa: E402
+
+prepare_process()
+
+if __name__ == "__main__":
+    worker_pool_main.main()
