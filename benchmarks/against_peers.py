@@ -1,27 +1,27 @@
 """Our speed beside that of the detectors that a user would pick instead, in one run.
 
-    python benchmarks/against_peers.py WORKDIR PHOTO --peers PEERS_PYTHON speed.py
+    python benchmarks/against_peers.py WORKDIR PHOTO --others DINO TILED --shelf SHELF \
+        --peers PEERS_PYTHON speed.py
 
-WORKDIR is that of a finished default run. `speed.py PHOTO` must print the peers' figures as JSON.
+WORKDIR is that of a finished run of ssd_mobile, DINO of ssd_dino with the recognizer, and TILED of
+ssd_mobile on tiles. `speed.py PHOTO` must print the figures of YOLO11n as JSON.
 Ours include what theirs leave out: gRPC, suppression of real boxes, loading and augmentation.
 """
 
 import argparse
-import io
 import json
-import statistics
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
-from serving_setup import argument_parser, predict, served_folder, serving
+from serving_setup import argument_parser, median_ms, predict, served_folder, serving
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+import shelfsight
+from shelfsight.serving.runtime.model import LoadedModel
+from shelfsight.storage.locating import locate
 from shelfsight.trainer_module.launch.job import Job
 from shelfsight.trainer_module.launch.processes import local_workers
 from shelfsight.trainer_module.models import imagenet
@@ -39,15 +39,6 @@ class Row(NamedTuple):
     @property
     def speed_ratio(self) -> float:
         return self.theirs / self.ours if self.unit == "ms" else self.ours / self.theirs
-
-
-def median_ms(work: Callable[[], object], runs: int) -> float:
-    times = []
-    for _ in range(2 + runs):
-        started = time.perf_counter()
-        work()
-        times.append(1000 * (time.perf_counter() - started))
-    return statistics.median(times[2:])
 
 
 def answer_ms(version: Path, runs: int, *photos: bytes) -> list[float]:
@@ -68,24 +59,11 @@ def training_rate(workdir: Path, folder: Path, options: TrainingOptions) -> floa
     return float(np.median(rates))
 
 
-def twelve_megapixels(photo: bytes) -> bytes:
-    """With a sensor's noise, which is what makes a phone's files large."""
-    pixels = np.asarray(Image.open(io.BytesIO(photo)).convert("RGB").resize((4000, 3000)))
-    noise = np.random.default_rng(0).normal(0, 4, (3000, 4000, 1))
-    file = io.BytesIO()
-    Image.fromarray((pixels + noise).clip(0, 255).astype(np.uint8)).save(file, "JPEG", quality=92)
-    return file.getvalue()
-
-
-def decode_at_an_eighth(jpeg: bytes) -> None:
-    image = Image.open(io.BytesIO(jpeg))
-    image.draft("RGB", (image.width // 8, image.height // 8))
-    image.load()
-
-
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--peers", nargs=2, required=True, metavar=("PYTHON", "SCRIPT"))
+    parser.add_argument("--others", nargs=2, type=Path, required=True, metavar=("DINO", "TILED"))
+    parser.add_argument("--shelf", type=Path, required=True, help="a photo of 7 megapixels")
     parser.add_argument("--rounds", type=int, default=3, help="a shared machine's speed varies")
     arguments = parser.parse_args()
     rounds = [one_round(arguments) for _ in range(arguments.rounds)]
@@ -99,32 +77,39 @@ def main() -> None:
 
 
 def one_round(arguments: argparse.Namespace) -> list[Row]:
-    workdir, photo = arguments.workdir, arguments.photo.read_bytes()
-    large = twelve_megapixels(photo)
-    with tempfile.TemporaryDirectory() as scratch:
-        vgg = TrainingOptions(model="ssd_vgg_300", steps=10, batch_size=2)
-        vgg_rate = training_rate(workdir, Path(scratch, "vgg"), vgg)
-        [vgg_ms] = answer_ms(Path(scratch, "vgg/model"), 15, photo)
-        peers = json.loads(subprocess.check_output([*arguments.peers, arguments.photo]))
-        small_ms, large_ms = answer_ms(served_folder(arguments), 100, photo, large)
-        decode_ms = median_ms(lambda: decode_at_an_eighth(large), 30)
-        rate = training_rate(
-            workdir, Path(scratch, "mobile"), TrainingOptions(model="ssd_mobile", steps=40)
-        )
+    def peers(script: str | Path, *more: object) -> dict:
+        command = [arguments.peers[0], script, *map(str, more)]
+        return json.loads(subprocess.check_output(command).splitlines()[-1])
 
-    yolo, lite = peers["yolo11n_320"], peers["torchvision_ssdlite320"]
-    ssd, ms, rate_key = peers["torchvision_ssd300_vgg16"], "jpeg_to_boxes_ms", "train_images_per_s"
-    onnx_ms, allowed_ms = yolo["onnxruntime_jpeg_to_scores_ms"], 1.5 * decode_ms + small_ms
-    twelve = f"12 megapixels, {len(large) / 1e6:.1f} MB"
+    photo, shelf = arguments.photo.read_bytes(), arguments.shelf.read_bytes()
+    mobile, dino, tiled = served_folder(arguments), *(locate(x).files for x in arguments.others)
+    [small_ms] = answer_ms(mobile, 200, photo)
+    model = shelfsight.load(mobile)
+    api_ms = median_ms(lambda: model.detect(photo), 200)
+    detectors = peers(arguments.peers[1], arguments.photo)
+    with tempfile.TemporaryDirectory() as scratch:
+        options = TrainingOptions(model="ssd_mobile", steps=60)
+        rate = training_rate(arguments.workdir, Path(scratch), options)
+    [tiled_ms] = answer_ms(tiled.folder, 5, shelf)
+    tiling = tiled.settings()["tiling"]
+    more = peers(
+        Path(__file__).with_name("peers.py"), arguments.shelf, tiling["side"], tiling["overlap"]
+    )
+    loaded, crop = LoadedModel(dino.folder), np.zeros((224, 224, 3), np.uint8)
+    dino_ms = median_ms(lambda: loaded.candidates(photo), 15)
+    crop_ms = median_ms(lambda: loaded.encoder.features(crop), 15)
+
+    yolo, ms = detectors["yolo11n_320"], "jpeg_to_boxes_ms"
+    onnx = "YOLO11n in ONNX Runtime", yolo["onnxruntime_jpeg_to_scores_ms"]
     return [
-        Row("`ssd_mobile`, JPEG to boxes", small_ms, "YOLO11n", yolo[ms]),
-        Row("", small_ms, "YOLO11n in ONNX Runtime", onnx_ms),
-        Row("", small_ms, "SSDlite", lite[ms]),
-        Row("`ssd_vgg_300`, JPEG to boxes", vgg_ms, "torchvision", ssd[ms]),
-        Row(twelve, large_ms, "1.5 × its bare decode, and a small photo", allowed_ms),
-        Row("`ssd_mobile`, training", rate, "YOLO11n", yolo[rate_key], "images/s"),
-        Row("", rate, "SSDlite", lite[rate_key], "images/s"),
-        Row("`ssd_vgg_300`, training", vgg_rate, "torchvision", ssd[rate_key], "images/s"),
+        Row("`ssd_mobile` over gRPC", small_ms, *onnx),
+        Row("", small_ms, "YOLO11n in PyTorch", yolo[ms]),
+        Row("`ssd_mobile` by the Python API", api_ms, *onnx),
+        Row("Naming a crop", crop_ms, "SigLIP in PyTorch", more["siglip"]),
+        Row("`ssd_dino`, JPEG to candidates", dino_ms, "DINOv2 in PyTorch", more["dinov2"]),
+        Row("Tiles over gRPC", tiled_ms, "SAHI, with our overlap", more["sahi_same_overlap"]),
+        Row("", tiled_ms, "SAHI, with its own", more["sahi"]),
+        Row("Training `ssd_mobile`", rate, "YOLO11n", yolo["train_images_per_s"], "images/s"),
     ]
 
 

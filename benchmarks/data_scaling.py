@@ -49,7 +49,7 @@ def phone_photos(scenes):
 
 def write_folder(folder, sources, count):
     """Pixels are reused, but each file has bytes of its own, so that each must be decoded."""
-    folder.mkdir()
+    folder.mkdir(parents=True)
     for number in range(count):
         content, labels = sources[number % len(sources)]
         comment = b"\xff\xfe\x00\x0a" + b"%08d" % number

@@ -1,20 +1,30 @@
-"""A whole run's time and memory at ten times the images, and at ten times the boxes in each.
+"""A whole run's time and memory at ten times the photos, boxes, classes and catalogue.
 
 The scenes are generated, and training is cut to a fixed number of steps.
 """
 
 import copy
+import io
 import tempfile
 from pathlib import Path
 
 from accuracy import timed_run
 from data_scaling import small_images, write_folder
 from lxml import etree
+from PIL import Image
 
 from shelfsight.data.sample import write_sample
 
 IMAGES, STEPS = 200, "40"
-SHOWN = ("VocExampleGen", "StatisticsGen", "Transform", "Trainer", "Evaluator", "Pusher")
+SHOWN = (
+    "VocExampleGen",
+    "StatisticsGen",
+    "Transform",
+    "Trainer",
+    "Recognizer",
+    "Evaluator",
+    "Pusher",
+)
 
 
 def with_more_boxes(labels: bytes, factor: int) -> bytes:
@@ -28,19 +38,49 @@ def with_more_boxes(labels: bytes, factor: int) -> bytes:
     return etree.tostring(root)
 
 
+def with_more_classes(labels: bytes, suffix: int) -> bytes:
+    return labels.replace(b"</name>", b" %d</name>" % suffix)
+
+
+def write_catalog(folder: Path, photos: list[bytes], products: int) -> Path:
+    """Parts of the scenes stand for pack shots."""
+    for number in range(products):
+        (folder / f"product {number}").mkdir(parents=True)
+        left = 60 * (number // len(photos))
+        part = Image.open(io.BytesIO(photos[number % len(photos)])).crop(
+            (left, 80, left + 200, 300)
+        )
+        part.save(folder / f"product {number}/front.jpg")
+    return folder
+
+
 def main() -> None:
-    print("| Images | Boxes in each |", " | ".join(SHOWN), "| Whole run | Peak memory |")
+    print("| Case |", " | ".join(SHOWN), "| Whole run | Peak memory |")
     with tempfile.TemporaryDirectory() as scratch:
         write_sample(scenes := Path(scratch, "scenes"), 100, seed=0)
-        for images, factor in ((IMAGES, 1), (10 * IMAGES, 1), (IMAGES, 10)):
-            sources = [(photo, with_more_boxes(xml, factor)) for photo, xml in small_images(scenes)]
-            boxes = sum(xml.count(b"<object>") for _, xml in sources) / len(sources)
-            data = write_folder(Path(scratch, f"{images}x{factor}"), sources, images)
-            options = ["--workdir", Path(scratch, "work"), "--steps", STEPS, "--min-map", "0"]
+        plain = list(small_images(scenes))
+        crowded = [(photo, with_more_boxes(xml, 10)) for photo, xml in plain]
+        varied = [(photo, with_more_classes(xml, n % 10)) for n, (photo, xml) in enumerate(plain)]
+        cases = {
+            "200 photos, 4 boxes in each, 8 classes": (plain, IMAGES, 0),
+            "Ten times the photos": (plain, 10 * IMAGES, 0),
+            "Ten times the boxes": (crowded, IMAGES, 0),
+            "Ten times the classes": (varied, IMAGES, 0),
+            "A catalogue of 50 products": (plain, IMAGES, 50),
+            "A catalogue of 500": (plain, IMAGES, 500),
+        }
+        for number, (title, (sources, images, products)) in enumerate(cases.items()):
+            folder = Path(scratch, str(number))
+            options = ["--workdir", folder / "work", "--steps", STEPS, "--min-map", "0"]
+            options += ["--model", "ssd_mobile", "--recognizer", "on" if products else "off"]
+            if products:
+                photos = [photo for photo, _ in plain]
+                options += ["--catalog", write_catalog(folder / "catalog", photos, products)]
+            data = write_folder(folder / "data", sources, images)
             result, seconds, gigabytes = timed_run(data, *options)
-            times = [result["components"][name]["seconds"] for name in SHOWN] + [seconds]
-            cells = " | ".join(f"{time:.0f} s" for time in times)
-            print(f"| {images:,} | {boxes:.0f} | {cells} | {gigabytes:.1f} GB |", flush=True)
+            times = [result["components"].get(name, {}).get("seconds") for name in SHOWN]
+            cells = " | ".join(f"{time:.0f} s" if time else "" for time in [*times, seconds])
+            print(f"| {title} | {cells} | {gigabytes:.1f} GB |", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,10 +3,12 @@
 import argparse
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,6 +53,15 @@ def predict(channel: grpc.Channel, *images: bytes, timeout: float = 120) -> int:
     return wire_pb2.PredictResponse.FromString(answer).model_spec.version.value
 
 
+def median_ms(work: Callable[[], object], runs: int, warmups: int = 2) -> float:
+    times = []
+    for _ in range(warmups + runs):
+        started = time.perf_counter()
+        work()
+        times.append(1000 * (time.perf_counter() - started))
+    return statistics.median(times[warmups:])
+
+
 def served_folder(arguments: argparse.Namespace) -> Path:
     workdir = Workdir(arguments.workdir)
     name = workdir.choose_name(arguments.name)
@@ -78,7 +89,9 @@ def web_app(server: Server) -> Iterator[tuple[str, psutil.Process]]:
 def _listening(*arguments: str) -> Iterator[tuple[str, psutil.Process]]:
     """Runs a command on a free port, and gives the line in which it says where."""
     command = [Path(sys.executable).with_name("shelfsight"), *arguments, "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as process:
         try:
             for line in process.stderr:
                 print(line, end="", file=sys.stderr)

@@ -16,6 +16,7 @@ SOURCES = (
     *("components/inference.py", "components/map_metric.py", "serving/runtime"),
     *("evaluation/scoring", "evaluation/gate", "evaluation/findings.py", "evaluation/versions.py"),
     *(
+        "data/images.py",
         "storage/version.py",
         "storage/recognizer.py",
         "data/training_photos.py",

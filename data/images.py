@@ -13,7 +13,13 @@ import pillow_heif
 from PIL import ExifTags, Image
 
 from shelfsight.data.files import IS_LFS_POINTER, LFS_POINTER
-from shelfsight.data.limits import MAX_JPEG_2000_PIXELS, MAX_PIXELS, MAX_SIDE, NARROW_RANGE
+from shelfsight.data.limits import (
+    MAX_JPEG_2000_PIXELS,
+    MAX_PIXELS,
+    MAX_SIDE,
+    NARROW_RANGE,
+    is_strip,
+)
 from shelfsight.support.errors import InputError
 
 # The client imports this module into other people's programs, so it changes no setting of Pillow's.
@@ -113,6 +119,22 @@ def open_preview(content: bytes, side: int) -> Preview:
         return Preview(small, width, height, stored if stored in _TO_UPRIGHT else 1)
 
 
+def open_squeezed(source: bytes | Image.Image, side: int) -> Preview:
+    """The square that a network sees. `transforms/decoding.py` gives the same pixels."""
+    with _decoding(source) if isinstance(source, bytes) else _copy_of(source) as image:
+        size = image.size
+        if image.format in _JPEG_FORMATS:
+            image.draft(None, (side, side))
+        upright, orientation, stored = _upright_rgb(image), _orientation(image), image.size
+    # Each pass rounds, so their order matters: the stored height goes first.
+    # A flat strip would grow to gigabytes in that order.
+    width_first = (orientation >= 5) != is_strip(*stored)
+    for shape in ((side, upright.height) if width_first else (upright.width, side), (side, side)):
+        upright = upright.resize(shape, Image.Resampling.BILINEAR)
+    width, height = size[::-1] if orientation >= 5 else size
+    return Preview(upright, width, height, orientation)
+
+
 def to_model_input(content: bytes) -> EncodedImage:
     """An upright, opaque JPEG or PNG. A file that is one already keeps its bytes."""
     with _decoding(content) as image:
@@ -124,9 +146,15 @@ def to_model_input(content: bytes) -> EncodedImage:
 
 def encode_picture(image: Image.Image) -> EncodedImage:
     """As `to_model_input`, for a picture in memory, which it leaves as it is."""
+    with _copy_of(image) as copy:
+        return _encoded(_upright_rgb(copy), compression=0)
+
+
+@contextmanager
+def _copy_of(image: Image.Image) -> Iterator[Image.Image]:
     with _as_image_error():
         _check_size(image)
-        return _encoded(_upright_rgb(image.copy()), compression=0)
+        yield image.copy()
 
 
 def _encoded(upright: Image.Image, compression: int) -> EncodedImage:

@@ -15,7 +15,9 @@ from shelfsight.data.images import (
     EncodedImage,
     ImageError,
     ImageTooLarge,
+    Preview,
     encode_picture,
+    open_squeezed,
     pixel_count,
     to_model_input,
 )
@@ -55,6 +57,13 @@ def as_model_input(source: ImageSource, is_wanted: IsWanted = always) -> Encoded
         return encode_picture(_as_picture(source))
     with decoding_turn(source, is_wanted) as content:
         return to_model_input(content)
+
+
+def as_square(source: ImageSource, side: int) -> Preview:
+    if isinstance(source, Image.Image | np.ndarray):
+        return open_squeezed(_as_picture(source), side)
+    with decoding_turn(source) as content:
+        return open_squeezed(content, side)
 
 
 def _as_picture(source: Image.Image | np.ndarray) -> Image.Image:

@@ -1,22 +1,33 @@
 """A model in this process, with no server."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import overload
+from typing import TYPE_CHECKING, overload
+
+import numpy as np
 
 from shelfsight.serving.image_source import (
     ImageSource,
     as_model_input,
+    as_square,
     is_one_image,
     naming_the_image,
 )
 from shelfsight.serving.limits import RUNNING_AT_ONCE
 from shelfsight.serving.prediction import Prediction, check_threshold, read_outputs
 from shelfsight.storage.locating import locate
-from shelfsight.support.environment import set_local_defaults
+from shelfsight.storage.version import ModelVersion
+from shelfsight.support.environment import NVIDIA_DRIVER, set_local_defaults
+from shelfsight.support.errors import ShelfsightError
+
+if TYPE_CHECKING:
+    from shelfsight.serving.runtime.lite_detector import LiteDetector
+    from shelfsight.serving.runtime.model import LoadedModel
+
+Answer = tuple[int, int, dict[str, np.ndarray]]  # The photo's width and height, and the outputs.
 
 
 class Model:
@@ -25,10 +36,7 @@ class Model:
     def __init__(self, path: str | os.PathLike[str], name: str | None = None) -> None:
         self.name, self.version, self.files = locate(Path(path), name)
         self.classes = self.files.classes()
-        set_local_defaults()
-        from shelfsight.serving.runtime.model import load_version  # TensorFlow takes seconds.
-
-        self.loaded = load_version(self.files.folder)
+        self._run = _fastest_way(self.files)
 
     def __repr__(self) -> str:
         return f"<Shelfsight model {self.name}, version {self.version}>"
@@ -56,7 +64,35 @@ class Model:
 
     def _detect(self, source: ImageSource, threshold: float | None) -> Prediction:
         with naming_the_image(source):
-            image = as_model_input(source)
-        outputs = {name: x.ravel() for name, x in self.loaded.run([image.content]).items()}
-        found = read_outputs(outputs, image.width, image.height, threshold)  # type: ignore[arg-type]
-        return Prediction(image.width, image.height, self.name, self.version, *found, source)
+            width, height, batch = self._run(source)
+        outputs = {name: x.ravel().tolist() for name, x in batch.items()}
+        found = read_outputs(outputs, width, height, threshold)
+        return Prediction(width, height, self.name, self.version, *found, source)
+
+
+def _fastest_way(version: ModelVersion) -> Callable[[ImageSource], Answer]:
+    """Importing TensorFlow takes seconds, and many versions can do without."""
+    if not version.lite_suppression_file.exists() or NVIDIA_DRIVER.exists():
+        set_local_defaults()
+        from shelfsight.serving.runtime.model import load_version
+
+        return partial(_in_tensorflow, load_version(version.folder))
+    from shelfsight.serving.runtime.lite_detector import LiteDetector
+
+    try:
+        return partial(_in_litert, LiteDetector(version))
+    except (OSError, ValueError, KeyError) as error:
+        raise ShelfsightError(f"{version.folder} can't be loaded: {error}") from error
+
+
+def _in_tensorflow(model: "LoadedModel", source: ImageSource) -> Answer:
+    image = as_model_input(source)
+    return image.width, image.height, model.run([image.content])
+
+
+def _in_litert(detector: "LiteDetector", source: ImageSource) -> Answer:
+    from shelfsight.serving.runtime.lite_network import busy
+
+    with busy():
+        square = as_square(source, detector.side)
+        return square.width, square.height, detector.detect(square.image)

@@ -54,6 +54,7 @@ class ModelVersion:
     classes_file = _File("assets/classes.txt")
     threshold_file = _File("assets/score_threshold.txt")
     lite_network_file = _File("assets.extra/network.tflite")  # Its output joins boxes and scores.
+    lite_suppression_file = _File("assets.extra/suppression.tflite")  # With whole photos only.
     weights_file = _File("assets.extra/weights.npz")
     settings_file = _File("assets.extra/model.json")
     warmup_file = _File("assets.extra/tf_serving_warmup_requests")

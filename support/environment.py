@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 FORMAT_FILE = "shelfsight-format"  # Marks a work folder, which a reader of photos passes over.
-REQUIRED_GPUS = (
-    "SHELFSIGHT_REQUIRED_GPUS"  # Training fails with fewer. Kubeflow's `--gpus` sets it.
-)
+# Training fails with fewer. Kubeflow's `--gpus` sets it.
+REQUIRED_GPUS = "SHELFSIGHT_REQUIRED_GPUS"
+NVIDIA_DRIVER = Path("/dev/nvidiactl")
 
 # TensorFlow reads these when it is imported, so each entry point sets them first.
 _DEFAULTS = {

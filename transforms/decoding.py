@@ -5,12 +5,10 @@ from functools import cache, partial
 
 import tensorflow as tf
 
-from shelfsight.data.limits import MAX_PIXELS, NARROW_RANGE
+from shelfsight.data.limits import MAX_PIXELS, NARROW_RANGE, is_strip
 from shelfsight.transforms import header
 
 _JPEG_RATIOS = (1, 2, 4, 8)
-_STRIP_ASPECT = 100
-_STRIP_WIDTH = 32_768
 _PIXELS_AT_ONCE = 2**21
 
 
@@ -71,8 +69,8 @@ def _decoded(content: tf.Tensor, shape: tf.Tensor, side: tf.Tensor | int) -> tf.
 def upright_square(pixels: tf.Tensor, orientation: tf.Tensor, size: int, method: str) -> tf.Tensor:
     # The height is resized first, so a flat strip would grow to gigabytes. It is stood on end.
     height, width, _ = tf.unstack(tf.shape(pixels), 3)
-    is_strip = (width // _STRIP_ASPECT > height) | (width > _STRIP_WIDTH)
-    small = _transposed_if(is_strip, _resized(_transposed_if(is_strip, pixels), size, method))
+    is_flat = is_strip(width, height)
+    small = _transposed_if(is_flat, _resized(_transposed_if(is_flat, pixels), size, method))
     return tf.ensure_shape(_upright(small, orientation), (size, size, 3))
 
 
@@ -133,16 +131,19 @@ def _eight_bits(greys: tf.Tensor) -> tf.Tensor:
 
 
 def _resized(pixels: tf.Tensor, size: int, method: str) -> tf.Tensor:
-    """One axis at a time, with the other as channels: the kernel vectorises over those alone."""
+    """One axis at a time, with the other as channels: the kernel vectorises over those alone.
+
+    Each pass rounds, as Pillow's do, so that a program without TensorFlow gets the same pixels.
+    """
 
     def along_first_axis(x: tf.Tensor, side: tf.Tensor) -> tf.Tensor:
-        return tf.image.resize(tf.reshape(x, [side, 1, -1]), (size, 1), method, antialias=True)
+        resized = tf.image.resize(tf.reshape(x, [side, 1, -1]), (size, 1), method, antialias=True)
+        return tf.saturate_cast(tf.cast(resized, tf.float32) + 0.5, tf.uint8)
 
     height, width, _ = tf.unstack(tf.shape(pixels), 3)
     columns = tf.transpose(tf.reshape(along_first_axis(pixels, height), [size, -1]))
     rows = tf.transpose(tf.reshape(along_first_axis(columns, width), [-1, size]))
-    rounded = tf.saturate_cast(tf.cast(rows, tf.float32) + 0.5, tf.uint8)
-    return tf.reshape(rounded, [size, size, 3])
+    return tf.reshape(rows, [size, size, 3])
 
 
 def _resized_in_parts(pixels: tf.Tensor, shape: tf.Tensor, method: str) -> tf.Tensor:

@@ -48,9 +48,18 @@ def resized_shape(shape: tf.Tensor, tiling: Tiling, size: int) -> tf.Tensor:
 def cut_tiles(photo: tf.Tensor, size: int, overlap: float) -> Tiles:
     windows, least = lay_out(tf.shape(photo)[:2], size, overlap)
 
+    shape = tf.shape(photo)[:2]
+
     def cut(window: tf.Tensor) -> tf.Tensor:
-        return tf.cast(
-            Window(window).smooth_pixels(photo, tf.constant([size, size])) + 0.5, tf.uint8
+        """The finest tiles are plain parts of the photo, which need no sampling."""
+        corners = tf.reshape(window, [2, 2]) * tf.cast(shape, tf.float32)
+        start, end = tf.unstack(tf.cast(tf.round(corners), tf.int32))
+        return tf.cond(
+            tf.reduce_all((end - start == size) & (end <= shape)),
+            lambda: tf.slice(photo, [start[0], start[1], 0], [size, size, 3]),
+            lambda: tf.cast(
+                Window(window).smooth_pixels(photo, tf.constant([size, size])) + 0.5, tf.uint8
+            ),
         )
 
     square = tf.TensorSpec((size, size, 3), tf.uint8)

@@ -3,13 +3,16 @@
 import argparse
 import io
 import re
+import socket
 from collections.abc import Sequence
 from contextlib import redirect_stderr
+from urllib.parse import urlsplit
 
 from shelfsight.support.errors import InputError
 
 LOCAL_RUNNERS = ("direct", "switchingdirect", "fnapi")
 _CLUSTER_RUNNERS = ("portable", "flink", "spark", "dataflow")
+_A_WEEK = 7 * 24 * 3600
 _PLUGIN = "--beam_plugin=shelfsight.pipeline.beam_worker.Settings"  # Beam imports only the module.
 
 
@@ -44,6 +47,12 @@ def ask_beam_about(args: Sequence[str]) -> None:
         ) from None
     except (ValueError, ImportError) as error:
         raise InputError(f"--beam-arg: {error}") from error
+    if endpoint := _option(args, "job_endpoint"):
+        try:
+            address = urlsplit(f"//{endpoint}")
+            socket.create_connection((address.hostname, address.port or 0), timeout=30).close()
+        except (OSError, ValueError) as error:
+            raise InputError(f"--beam-arg: no job service answers at {endpoint}: {error}") from None
 
 
 def runs_on_this_machine(args: Sequence[str]) -> bool:
@@ -59,6 +68,8 @@ def component_beam_args(args: Sequence[str]) -> list[str]:
         return []
     # Unless it is told an image, TFX packs itself for the workers to install, at 3 s a component.
     ours = [f"--sdk_container_image={_option(args, 'environment_config') or 'unused'}", _PLUGIN]
+    if _option(args, "job_endpoint"):  # Beam's 60 s end a whole job on some job services.
+        ours.append(f"--job_server_timeout={_A_WEEK}")
     # DirectRunner would download Prism.
     return [*ours, *args, *["--runner=FnApiRunner"] * runs_on_this_machine(args)]
 

@@ -16,6 +16,18 @@ ALLOWED_CORES = (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os
 CORES = min(ALLOWED_CORES, RUNNING_AT_ONCE)
 
 
+_under_way: set[object] = set()  # The requests and loads of all models, which share the cores.
+
+
+@contextmanager
+def busy() -> Iterator[None]:
+    _under_way.add(work := object())
+    try:
+        yield
+    finally:
+        _under_way.remove(work)
+
+
 class LiteNetwork:
     """An interpreter serves one thread at a time, so idle ones wait in a list."""
 
@@ -24,10 +36,10 @@ class LiteNetwork:
         self._idle: dict[int, list[Interpreter]] = {1: [], CORES: []}
         self._lock = threading.Lock()
 
-    def run(self, pixels: np.ndarray, alone: bool = True) -> dict[str, np.ndarray]:
-        """LiteRT's threads spin while they wait for each other, so only a request that is `alone`
+    def run(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
+        """LiteRT's threads spin while they wait for each other, so only a request that is alone
         spreads over the cores."""
-        with self._interpreter(CORES if alone else 1) as interpreter:
+        with self._interpreter(CORES if len(_under_way) <= 1 else 1) as interpreter:
             [source], [result] = interpreter.get_input_details(), interpreter.get_output_details()
             rows = np.empty((len(pixels), *result["shape"][1:]), np.float32)
             for index, image in enumerate(pixels):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -11,8 +11,10 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 
+from shelfsight.data.images import ImageError, open_squeezed
 from shelfsight.serving.runtime import lite_encoder
-from shelfsight.serving.runtime.lite_network import LiteNetwork
+from shelfsight.serving.runtime.lite_detector import LiteDetector
+from shelfsight.serving.runtime.lite_network import LiteNetwork, busy
 from shelfsight.serving.runtime.warmup import warmup_images
 from shelfsight.serving.turns import CallerLeft, IsWanted, always
 from shelfsight.storage.embeddings import EmbeddingCache
@@ -50,8 +52,6 @@ _TILES_AT_ONCE = 8
 
 tf.get_logger().setLevel("ERROR")
 
-_under_way: set[object] = set()  # The requests and loads of all models, which share the cores.
-
 
 class ModelError(ShelfsightError):
     """A version can't be loaded, or refuses its input."""
@@ -68,7 +68,7 @@ class LoadedModel:
         self.cache: EmbeddingCache | None = None  # For those who ask about the same photos again.
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=SESSION_CONFIG)
         self.has_gpu = bool(tf.config.list_physical_devices("GPU"))
-        with _busy(), plain_path(folder) as path, self._session.graph.as_default():
+        with busy(), plain_path(folder) as path, self._session.graph.as_default():
             with _as_model_error():
                 meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(path))
             self._definitions = {
@@ -80,6 +80,8 @@ class LoadedModel:
             version, self.lite_network = ModelVersion(path), None
             if version.lite_network_file.exists() and not self.has_gpu:  # A GPU is the faster.
                 self.lite_network = LiteNetwork(version.lite_network_file.read_bytes())
+            is_lite = self.lite_network and version.lite_suppression_file.exists()
+            self._lite = LiteDetector(version, self.lite_network) if is_lite else None
             self.recognizer, self.encoder = RecognizerFacts.of(version), None
             if self.recognizer and not self.has_gpu:
                 self.encoder = lite_encoder.shared(version.lite_encoder_file)
@@ -122,7 +124,7 @@ class LoadedModel:
         """A signature's outputs for encoded images. Memory grows with their number."""
         [input_name] = self.signature(signature_name).inputs
         inputs = {input_name: np.array(images, object)}  # NumPy's own strings lose final zeros.
-        with _busy():
+        with busy():
             if self.encoder and (
                 signature_name == EMBED_SIGNATURE or CROP not in self._definitions
             ):
@@ -148,10 +150,13 @@ class LoadedModel:
 
     def _network(self, pixels: np.ndarray) -> Tensors:
         if self.lite_network:
-            return self.lite_network.run(pixels, alone=len(_under_way) == 1)
+            return self.lite_network.run(pixels)
         return self.call(NETWORK, {"pixels": pixels})
 
     def _detect(self, content: bytes, is_wanted: IsWanted) -> Tensors:
+        if self._lite and content.startswith((b"\xff\xd8\xff", b"\x89PNG")):
+            with suppress(ImageError):  # TensorFlow judges such a file, as it does in TF Serving.
+                return self._lite.detect(open_squeezed(content, self._lite.side).image)
         candidates = self.candidates(content, is_wanted)
         if not self.recognizer:
             return self.call(SUPPRESS, candidates)
@@ -191,15 +196,6 @@ def load_version(folder: Path) -> LoadedModel:
 
 def _joined(batches: list[Tensors]) -> Tensors:
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
-
-
-@contextmanager
-def _busy() -> Iterator[None]:
-    _under_way.add(work := object())
-    try:
-        yield
-    finally:
-        _under_way.remove(work)
 
 
 @contextmanager

@@ -21,7 +21,7 @@ def beam_cluster(folder):
     """Gives the flags of `run`, and the workers' process."""
     jobs, pool = free_ports(2)
     service = "apache_beam.runners.portability.local_job_service_main", f"--port={jobs}"
-    workers = "shelfsight.pipeline.beam_worker", f"--service_port={pool}"
+    workers = "shelfsight.pipeline.beam_worker", f"--port={pool}"
     options = {
         "runner": "PortableRunner",
         "job_endpoint": f"localhost:{jobs}",

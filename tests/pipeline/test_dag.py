@@ -3,6 +3,7 @@
 import pytest
 from pipeline_support import write_shop
 from scripted_model import photo
+from serving_support import dead_address
 from tfx.proto.orchestration.pipeline_pb2 import IntermediateDeploymentConfig
 
 from shelfsight.pipeline.config.loading import load_config
@@ -97,6 +98,11 @@ def test_a_catalogue_adds_the_recognizer_and_never_reaches_the_trainer(compiled,
     assert len(first.nodes) == len(plain.nodes) + 1
     assert trainer(first).parameters == trainer(plain).parameters
     assert changed(first, with_pictures(51)) == {"Recognizer", "Pusher"}
+
+
+def test_a_job_service_that_is_down_is_named_at_once(compiled):
+    with dead_address() as dead, pytest.raises(InputError, match="no job service answers"):
+        compiled(beam_args=[f"--job_endpoint={dead}"])
 
 
 def test_beam_options_reach_the_data_and_evaluation_steps(compiled):

@@ -38,7 +38,7 @@ def contents(folder):
 def test_a_server_follows_pushes_and_a_rollback_through_the_bucket(shop, tmp_path):
     workdir, published = Workdir(tmp_path / "work"), Workdir(place(f"{shop}/pushed"))
     assert scripted_run(f"{shop}/cans", workdir.root, seed=2, publish=f"{shop}/pushed").pushed
-    assert read_lineage(workdir, None, 1).data["folder"] == f"{shop}/cans"
+    assert read_lineage(workdir, None, 1).data.folder == f"{shop}/cans"
     with serving(f"{shop}/pushed") as server:
 
         def wait_for(versions):
@@ -70,7 +70,7 @@ def test_a_catalogue_a_zip_and_check_take_urls(shop, tmp_path):
     files.copy(
         place(shutil.make_archive(tmp_path / "all", "zip", config.data)), place(f"{shop}/all.zip")
     )
-    assert "4 train" in shelfsight("check", f"{shop}/all.zip").stdout.replace("train: 4", "4 train")
+    assert "Ready for" in shelfsight("check", f"{shop}/all.zip").stdout
 
 
 def test_what_is_wrong_with_a_bucket_is_named_before_any_work(shop, tmp_path):

@@ -66,7 +66,7 @@ def test_mysql_takes_its_default_login_or_the_remedy_is_named(tmp_path, monkeypa
     with mysql(major) as variables:
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
-        run = scripted_run(write_shop(tmp_path / "shop"), tmp_path / "work")
+        run = scripted_run(write_shop(tmp_path / "shop"), tmp_path / "work", seed=4)
         command = "runs", "--json", "--workdir", tmp_path / "work"
         assert run.pushed and run.run_id in shelfsight(*command).stdout
         monkeypatch.setenv("MARIADB_PLUGIN_DIR", str(tmp_path))

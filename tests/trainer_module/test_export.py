@@ -1,5 +1,8 @@
 import io
+import json
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -145,6 +148,24 @@ def test_the_embedded_server_answers_from_litert_as_tensorflow_does(
         assert (found["detection_names"][:, :2] == expected["detection_names"][:, :2]).all()
         for name in ("detection_boxes", "detection_scores"):
             np.testing.assert_allclose(found[name][:, :2], expected[name][:, :2], atol=2e-3)
+
+
+def test_the_python_api_gives_those_answers_without_tensorflow(detect, dataset, exported_model):
+    script = """
+import sys
+sys.modules["tensorflow"] = None
+import numpy, shelfsight
+from PIL import Image
+model, file = shelfsight.load(sys.argv[1]), sys.argv[2]
+answers = model.detect([file, Image.open(file), numpy.asarray(Image.open(file))], threshold=0)
+print([[found.score for found in answer.detections[:3]] for answer in answers])
+"""
+    file = dataset.root / dataset.images[0].file
+    printed = subprocess.check_output([sys.executable, "-c", script, exported_model, file])
+    of_file, of_picture, of_array = json.loads(printed)
+    assert of_file == pytest.approx(detect(file.read_bytes())["detection_scores"][0, :3], abs=2e-3)
+    expected = detect(png(Image.open(file)))["detection_scores"][0, :3]
+    assert of_picture == of_array == pytest.approx(expected, abs=2e-3)
 
 
 def test_the_warmup_request_is_answered(detect, exported_model):

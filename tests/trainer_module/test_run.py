@@ -3,6 +3,7 @@ import logging
 import os
 import subprocess
 import sys
+import threading
 import time
 
 import numpy as np
@@ -141,29 +142,36 @@ def test_two_workers_train_together_and_one_dying_ends_both(records, tmp_path):
 
 
 @pytest.mark.slow
-def test_with_parameter_servers_it_outlasts_a_dead_and_a_stalled_worker(records, tmp_path, caplog):
-    options = {"workers": 3, "parameter_servers": 1, "steps": 150}
+@pytest.mark.parametrize("fate", ["kill", "suspend"])
+def test_with_parameter_servers_it_outlasts_a_worker(records, tmp_path, caplog, fate):
+    options = {"workers": 2, "parameter_servers": 1, "steps": 400}
     job = describe_job(trainer_arguments(records, tmp_path, **options, **SMALL))
-    workers = []
+    workers, went_on = [], []
+    deadline = threading.Timer(600, lambda: [worker.kill() for worker in workers])
+    deadline.daemon = True
 
     def disturb(message):
-        if not workers and getattr(message, "progress", {"step": 0})["step"] >= 10:
-            kinds = {
-                p: json.loads(p.environ()["TF_CONFIG"])["task"] for p in workers_of(os.getpid())
-            }
-            workers.extend(p for p, task in kinds.items() if task["type"] == "worker")
-            workers[0].kill()
-            workers[1].suspend()
+        step = getattr(message, "progress", {"step": 0})["step"]
+        if not workers and step >= 10:
+            found = workers_of(os.getpid())
+            workers.extend(p for p in found if '"type": "worker"' in p.environ()["TF_CONFIG"])
+            getattr(workers[0], fate)()
+            deadline.start()
+        elif fate == "suspend" and step >= 50 and not went_on:
+            went_on.append(workers[0].status())
+            workers[0].resume()
         return True
 
     caplog.handler.addFilter(disturb)
     with caplog.at_level(logging.INFO, "shelfsight.progress"):
         run_job(job, local_workers)
     caplog.handler.removeFilter(disturb)
-    assert "Training worker 0 has ended. The others go on." in caplog.messages
+    deadline.cancel()
+    assert went_on == [psutil.STATUS_STOPPED] * (fate == "suspend")
+    assert any("The others go on" in line for line in caplog.messages) == (fate == "kill")
     history = json.loads((job.log_dir / "history.json").read_text())
-    assert history["steps"][-1] == 150
-    assert history["losses"]["total"][-1] < 0.7 * history["losses"]["total"][0]
+    assert history["steps"][-1] == 400
+    assert history["losses"]["class"][-1] < 0.7 * history["losses"]["class"][0]
     assert (job.model_dir / "saved_model.pb").exists() and all(map(has_ended, workers))
 
 

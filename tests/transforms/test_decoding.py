@@ -9,6 +9,7 @@ import pytest
 import tensorflow as tf
 from PIL import Image, ImageOps
 
+from shelfsight.data.images import open_squeezed
 from shelfsight.transforms.decoding import decode_and_resize
 
 SIZE = 32
@@ -45,6 +46,22 @@ def test_follows_exif_orientation(kind, endian, orientation):
     exif.endian = endian
     exif.update({0x010F: "A camera's maker", 0x0112: orientation, 0x0131: "Its software"})
     assert_as_pillow_shows_it(encoded(picture(), kind, exif=exif))
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+@pytest.mark.parametrize("orientation", [1, 3, 6, 7])
+@pytest.mark.parametrize("shape", [(45, 61), (301, 199), (17, 23), (3, 900)])
+def test_a_program_without_tensorflow_gets_the_same_pixels(kind, orientation, shape):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    noise = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
+    content = encoded(Image.fromarray(noise), kind, exif=exif)
+    square = open_squeezed(content, SIZE)
+    differences = np.abs(np.asarray(square.image, int) - decode(content).numpy())
+    assert differences.max() <= 1 and differences.mean() < 0.02
+    assert (square.width, square.height) == ImageOps.exif_transpose(
+        Image.open(io.BytesIO(content))
+    ).size
 
 
 def test_finds_exif_behind_other_segments_and_fill_bytes():

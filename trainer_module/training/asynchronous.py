@@ -7,17 +7,23 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import repeat
 from typing import NoReturn
 
+import numpy as np
 import tensorflow as tf
 
 from shelfsight.trainer_module.launch.job import Job
 from shelfsight.trainer_module.training.learner import Learner, Lesson, Update
 
 _POLL_SECONDS = 1
+# A machine that vanishes closes no connection. gRPC's servers allow a ping every five minutes.
+_PINGS = "grpc.keepalive_time_ms=310000,grpc.http2.max_pings_without_data=0"
+
+
+def notice_vanished_workers() -> None:
+    os.environ.setdefault("TF_GRPC_DEFAULT_OPTIONS", _PINGS)
 
 
 def serve_task(
@@ -41,27 +47,33 @@ def asynchronous_updates(
     """As they finish, without end. Past the last lesson, free workers repeat that one, so the
     training does not wait for a stalled worker either."""
     coordinator = tf.distribute.coordinator.ClusterCoordinator(learner.strategy)
-    endless, handing_out = _repeating_the_last(lessons), threading.Lock()
+    ready: queue.Queue[tuple[Lesson, tuple]] = queue.Queue(1)
     results: queue.Queue[Update | Exception] = queue.Queue(1)
 
+    # A thread that frees a tensor which a worker has a copy of waits for that worker. So the
+    # arguments go as arrays, and the thread that makes the batches touches no result.
+    def make_batches() -> None:
+        for lesson in lessons:
+            ready.put(
+                last := (lesson, tf.nest.map_structure(np.asarray, learner.arguments(lesson)))
+            )
+        while True:
+            ready.put(last)
+
     def keep_a_worker_busy() -> None:
+        while True:
+            lesson, arguments = ready.get()
+            losses = coordinator.schedule(learner.update, arguments).fetch()
+            results.put((lesson, {name: float(loss) for name, loss in losses.items()}))
+
+    def reporting_failure(work: Callable[[], None]) -> None:
         try:
-            while True:
-                with handing_out:
-                    lesson = next(endless)
-                    pending = coordinator.schedule(learner.update, learner.arguments(lesson))
-                results.put((lesson, {name: float(x) for name, x in pending.fetch().items()}))
+            work()
         except Exception as error:
             results.put(error)
 
-    for _ in range(workers + 1):  # One more has the next batch ready.
-        threading.Thread(target=keep_a_worker_busy, daemon=True).start()
+    for work in [make_batches, *[keep_a_worker_busy] * (workers + 1)]:
+        threading.Thread(target=reporting_failure, args=[work], daemon=True).start()
     while not isinstance(result := results.get(), Exception):
         yield result
     raise result
-
-
-def _repeating_the_last(lessons: Iterator[Lesson]) -> Iterator[Lesson]:
-    for lesson in lessons:
-        yield lesson
-    yield from repeat(lesson)

@@ -3,15 +3,13 @@
 import os
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 
 import tensorflow as tf
 
-from shelfsight.support.environment import REQUIRED_GPUS
+from shelfsight.support.environment import NVIDIA_DRIVER, REQUIRED_GPUS
 from shelfsight.support.errors import ShelfsightError
 
 _FIRST_WITH_BFLOAT16 = (8, 0)
-_NVIDIA_DRIVER = Path("/dev/nvidiactl")
 _ADVICE = "docs/install.md says how to add NVIDIA's libraries, and the run's log what is missing."
 
 
@@ -24,7 +22,7 @@ class Devices:
         if self.gpus:
             kinds = ", ".join(f"{count} × {name}" for name, count in Counter(self.gpus).items())
             return f"Training on {kinds}, in {self.precision.replace('_', ' ')}."
-        if _NVIDIA_DRIVER.exists() and "CUDA_VISIBLE_DEVICES" not in os.environ:
+        if NVIDIA_DRIVER.exists() and "CUDA_VISIBLE_DEVICES" not in os.environ:
             return f"Training on the CPU: TensorFlow can't use this machine's NVIDIA GPU. {_ADVICE}"
         return "Training on the CPU."
 

@@ -17,7 +17,7 @@ def gpus(monkeypatch, tmp_path):
     found = []
     monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: found)
     monkeypatch.setattr(tf.config.experimental, "get_device_details", lambda gpu: gpu)
-    monkeypatch.setattr(devices, "_NVIDIA_DRIVER", tmp_path / "nvidiactl")
+    monkeypatch.setattr(devices, "NVIDIA_DRIVER", tmp_path / "nvidiactl")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     return found
 
@@ -57,7 +57,7 @@ def test_fewer_gpus_than_were_asked_for_are_refused(gpus, monkeypatch, variable,
 
 @pytest.mark.parametrize("hidden", ["", "-1", "-1,0", "NoDevFiles"])
 def test_a_driver_that_tensorflow_cannot_use_is_told_of_unless_hidden(gpus, monkeypatch, hidden):
-    devices._NVIDIA_DRIVER.touch()
+    devices.NVIDIA_DRIVER.touch()
     assert "can't use this machine's NVIDIA GPU" in set_up_devices().note()
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", hidden)
     assert set_up_devices().note() == "Training on the CPU."

@@ -8,12 +8,13 @@ import tensorflow as tf
 
 from shelfsight.storage.version import NETWORK, PLACE, ModelVersion
 from shelfsight.trainer_module.export.finding import Stages
+from shelfsight.trainer_module.export.litert import suppressed, with_sure_box, without_first
 from shelfsight.trainer_module.export.signatures import Tensors
 from shelfsight.trainer_module.export.with_recognizer import ExportedDetector
 from shelfsight.trainer_module.models.recognizer import siglip
 from shelfsight.trainer_module.models.recognizer.naming import WORTH_NAMING, Namer, Objects
 from shelfsight.trainer_module.models.recognizer.siglip import Weight
-from shelfsight.trainer_module.models.suppression import Detections, padded, suppress_one
+from shelfsight.trainer_module.models.suppression import Detections, padded
 from shelfsight.transforms.cropping import with_margin
 from shelfsight.transforms.tiles import Tiles, lay_out, resized_shape
 from shelfsight.transforms.tiling import Tiling
@@ -62,13 +63,10 @@ def finder(
             found = _of_tiles(detector.stages, Tiles(_tiles(images, windows, size), windows, least))
         else:
             found = detector.stages[NETWORK](pixels=images)
-        # Some of LiteRT's ops refuse empty tensors. A sure box of no size keeps all from being so.
-        boxes = tf.pad(found["boxes"], [(0, 0), (1, 0), (0, 0)])
-        scores = tf.concat([tf.one_hot([[0]], found["scores"].shape[-1]), found["scores"]], axis=1)
+        boxes, scores = found["boxes"], found["scores"]
         if namer:
-            return _objects(detector.objects(boxes, scores), namer)
-        kept = suppress_one(boxes[0], scores[0], detector.voting_iou, threshold)
-        return _outputs(_without_first(kept))
+            return _objects(detector.objects(*with_sure_box(boxes, scores)), namer)
+        return _outputs(suppressed(boxes, scores, detector.voting_iou, threshold))
 
     return Graph(compute, {"images": tf.TensorSpec([1, *shape, 3], tf.uint8)})
 
@@ -109,18 +107,14 @@ def _outputs(found: Detections) -> Tensors:
     }
 
 
-def _without_first(found: Detections) -> Detections:
-    return padded(Detections(*(rows[1:] for rows in found)))
-
-
 def _objects(objects: Objects, namer: Namer) -> Tensors:
     """Their classes are the detector's own guesses."""
     count = tf.reduce_sum(tf.cast(objects.objectness >= WORTH_NAMING, tf.int32))
     boxes, scores, probabilities = (x[:count] for x in objects)
     first = 1 if len(namer.trained) else namer.fallback + 1
     labels = tf.argmax(probabilities, axis=1, output_type=tf.int32) + first
-    more = _without_first(padded(Detections(with_margin(boxes), probabilities, labels)))
-    return _outputs(_without_first(padded(Detections(boxes, scores, labels)))) | {
+    more = without_first(padded(Detections(with_margin(boxes), probabilities, labels)))
+    return _outputs(without_first(padded(Detections(boxes, scores, labels)))) | {
         "crop_boxes": more.boxes[None],
         "probabilities": more.scores[None],
     }

@@ -14,7 +14,7 @@ SIDE, WIDTH = 224, 768
 _PATCH, _LAYERS, _HEADS = 16, 12, 12
 _PREFIX = "vision_model."
 # How many of the 196 tokens are merged away in which layer. Earlier merges cost far more accuracy.
-_MERGES = {5: 60, 8: 50}
+_MERGES = {4: 40, 6: 46, 8: 35, 10: 25}
 
 Weights = Mapping[str, tf.Tensor]
 
@@ -57,7 +57,7 @@ def from_transformers(tensors: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 def embed(pixels: tf.Tensor, weights: Weights, merge_tokens: bool = False) -> tf.Tensor:
     """One picture `[1, SIDE, SIDE, 3]`, from 0 to 255, as a vector `[1, WIDTH]` of length 1.
 
-    Merging similar tokens (Bolya et al. 2023) saves a quarter of the time.
+    Merging similar tokens (Bolya et al. 2023) saves a third of the time.
     """
     sizes = None  # How many patches each token stands for, once some are merged.
 
