@@ -20,6 +20,8 @@ from shelfsight.trainer_module.recognizing.gallery import Example, Gallery
 
 _PICTURES_PER_PART = 256
 
+Part = tuple[str | None, list[Example]]  # A file of records, or else catalogue pictures.
+
 
 @dataclass(frozen=True)
 class GallerySource:
@@ -48,9 +50,9 @@ def embed_on_beam(
     cache_dir: Path,
     new: list[Example],
 ) -> None:
-    """A part is a file of records or some catalogue pictures. Workers add to the shared cache."""
+    """Workers add what they embed to the shared cache."""
     crops, pictures = [e for e in new if e.box], [e for e in new if not e.box]
-    parts: Iterator[tuple[str | None, list[Example]]] = chain(
+    parts: Iterator[Part] = chain(
         ((shard, []) for shard in shards_of(source.examples_uri, "train") if crops),
         (
             (None, pictures[start : start + _PICTURES_PER_PART])
@@ -61,18 +63,18 @@ def embed_on_beam(
         _ = (
             pipeline
             | "PlanParts" >> beam.Create(list(parts))
-            | "Embed" >> beam.MapTuple(_embed, crops, source, encoder_file, cache_dir)
+            | "Embed" >> beam.Map(_embed, crops, source, encoder_file, cache_dir)
         )
 
 
 def _embed(
-    shard: str | None,
-    pictures: list[Example],
+    part: Part,
     crops: list[Example],
     source: GallerySource,
     encoder_file: Path,
     cache_dir: Path,
 ) -> None:
+    shard, pictures = part
     encode = lite_encoder.shared(encoder_file).features
     cache = EmbeddingCache(cache_dir, file_digest(encoder_file))
     source.open([shard] if shard else []).embed(crops if shard else pictures, encode, cache)

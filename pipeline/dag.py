@@ -26,6 +26,7 @@ from shelfsight.pipeline.config.beam_args import (
 from shelfsight.pipeline.config.run_config import RunConfig
 from shelfsight.pipeline.extension import further_components
 from shelfsight.pipeline.history.store import connection_config
+from shelfsight.pipeline.library_patches import PHOTOS_PER_BATCH
 from shelfsight.pipeline.plan import RunPlan
 from shelfsight.pipeline.promotion import Promotion
 from shelfsight.pipeline.recipe import RECORD_SOURCES
@@ -63,9 +64,11 @@ def training_pipeline(plan: RunPlan) -> RunPipeline:
     features = [
         f.name for f in statistics_schema(len(dataset.classes), dataset.whole_photos).feature
     ]
-    statistics = StatisticsGen(
-        examples, stats_options=tfdv.StatsOptions(feature_allowlist=features)
+    # TFDV otherwise gathers 1,000 rows, and a row without its photo still keeps that in memory.
+    stats_options = tfdv.StatsOptions(
+        feature_allowlist=features, desired_batch_size=PHOTOS_PER_BATCH
     )
+    statistics = StatisticsGen(examples, stats_options=stats_options)
     validator = ExampleValidator(statistics.outputs["statistics"], schema.outputs["for_statistics"])
     anomaly_gate = AnomalyGate(
         anomalies=validator.outputs["anomalies"], code=source_digest("components/anomaly_gate.py")

@@ -68,7 +68,7 @@ def test_workers_give_the_same_records_embeddings_and_map(tmp_path):
 
 def test_a_workers_memory_does_not_grow_with_large_photos(tmp_path):
     random, peaks = np.random.default_rng(0), []
-    for count in (40, 160):
+    for count in (60, 180):
         data = tmp_path / f"photos-{count}"
         data.mkdir()
         (data / "classes.txt").write_text("can\n")

@@ -18,12 +18,6 @@ from shelfsight.trainer_module.launch.job import Job
 from shelfsight.trainer_module.training.learner import Learner, Lesson, Update
 
 _POLL_SECONDS = 1
-# A machine that vanishes closes no connection. gRPC's servers allow a ping every five minutes.
-_PINGS = "grpc.keepalive_time_ms=310000,grpc.http2.max_pings_without_data=0"
-
-
-def notice_vanished_workers() -> None:
-    os.environ.setdefault("TF_GRPC_DEFAULT_OPTIONS", _PINGS)
 
 
 def serve_task(
@@ -45,7 +39,7 @@ def asynchronous_updates(
     learner: Learner, workers: int, lessons: Iterator[Lesson]
 ) -> Iterator[Update]:
     """As they finish, without end. Past the last lesson, free workers repeat that one, so the
-    training does not wait for a stalled worker either."""
+    last step waits for no slow worker either."""
     coordinator = tf.distribute.coordinator.ClusterCoordinator(learner.strategy)
     ready: queue.Queue[tuple[Lesson, tuple]] = queue.Queue(1)
     results: queue.Queue[Update | Exception] = queue.Queue(1)

@@ -14,7 +14,6 @@ from shelfsight.trainer_module.launch.job import Job
 from shelfsight.trainer_module.training import checkpoints
 from shelfsight.trainer_module.training.asynchronous import (
     asynchronous_updates,
-    notice_vanished_workers,
     serve_task,
 )
 from shelfsight.trainer_module.training.checkpoints import Checkpoint, History
@@ -34,8 +33,6 @@ from shelfsight.trainer_module.training.strategy import (
 def train(job: Job) -> None:
     devices = set_up_devices()
     cluster = cluster_with_parameter_servers()
-    if cluster:
-        notice_vanished_workers()
     if cluster and cluster.task_type != "chief":
         serve_task(job, cluster)
     options, strategy = job.options, choose_strategy(len(devices.gpus))
