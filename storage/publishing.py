@@ -3,6 +3,7 @@
 TensorFlow reads no `s3://`, so this is how models get there and back.
 """
 
+import json
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -54,7 +55,8 @@ def set_target(workdir: Workdir, name: str, url: str) -> None:
     owner = Workdir(place(url)).state_dir(name) / _OWNER_FILE
     owner.parent.mkdir(parents=True, exist_ok=True)
     owner.write_bytes(str(workdir.identity()).encode())
-    write_whole(workdir.state_dir(name) / _TARGET_FILE, url.encode())
+    setting = {"url": url, "from": str(workdir.root.resolve())}
+    write_whole(workdir.state_dir(name) / _TARGET_FILE, json.dumps(setting).encode())
 
 
 def publish_to(workdir: Workdir, name: str | None, url: str | None) -> dict[str, str | None]:
@@ -69,7 +71,14 @@ def publish(workdir: Workdir, name: str) -> str | None:
     """Makes the bucket's versions those of the watched folder. Gives its URL, if there is one."""
     if not (file := workdir.state_dir(name) / _TARGET_FILE).exists():
         return None
-    target = Workdir(place(file.read_text("utf-8")))
+    setting = json.loads(file.read_bytes())
+    if setting["from"] != str(workdir.root.resolve()):  # A copy must not change what is served.
+        raise ShelfsightError(
+            f"The work folder was changed, but not {setting['url']}, which is published from "
+            f"{setting['from']}. If this folder has moved, run `shelfsight publish` with that URL. "
+            f"If it is a copy, run `shelfsight publish {OFF}`."
+        )
+    target = Workdir(place(setting["url"]))
     try:
         with versions_lock(workdir, name):
             served = workdir.versions(name)

@@ -3,7 +3,7 @@
 import threading
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from ai_edge_litert.interpreter import Interpreter
 from PIL import Image
 
 from shelfsight.serving.runtime.lite_network import LiteNetwork
@@ -16,11 +16,7 @@ class LiteDetector:
         self._network = network or LiteNetwork(version.lite_network_file.read_bytes())
         self._names = np.array([name.encode() for name in ("", *version.classes())], object)
         self._threshold = np.array([version.threshold_file.read_text()], np.float32)
-        # XNNPACK would be set up anew for each shape, and these change with the photo.
-        self._suppression = Interpreter(
-            model_content=version.lite_suppression_file.read_bytes(),
-            experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
-        )
+        self._suppression = Interpreter(model_content=version.lite_suppression_file.read_bytes())
         self._suppression.allocate_tensors()
         self._inputs = [one["index"] for one in self._suppression.get_input_details()]
         self._output = self._suppression.get_output_details()[0]["index"]

@@ -16,7 +16,7 @@ from shelfsight.pipeline.history.lineage import read_lineage
 from shelfsight.storage import files
 from shelfsight.storage.paths import place
 from shelfsight.storage.workdir import Workdir
-from shelfsight.support.errors import InputError
+from shelfsight.support.errors import InputError, ShelfsightError
 
 pytestmark = pytest.mark.xdist_group("s3")
 
@@ -58,6 +58,9 @@ def test_a_server_follows_pushes_and_a_rollback_through_the_bucket(shop, tmp_pat
 
     with pytest.raises(InputError, match="from another work folder"):
         scripted_run(f"{shop}/cans", tmp_path / "other", publish=f"{shop}/pushed")
+    copy = Workdir(shutil.copytree(workdir.root, tmp_path / "copy"))
+    with pytest.raises(ShelfsightError, match="If it is a copy"):
+        unchecked_rollback(copy, 2)
     (published.model_dir("cans") / "1/saved_model.pb").unlink()  # As if the copy was cut short.
     assert f"{shop}/pushed/models/cans" in shelfsight("publish", "--workdir", workdir.root).stdout
     assert contents(published.models) == contents(workdir.models)
