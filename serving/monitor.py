@@ -22,6 +22,7 @@ from prometheus_client import (
 )
 
 HEALTH_PATH, METRICS_PATH = "/healthz", "/monitoring/prometheus/metrics"
+LIST_MODELS = "ListModels"
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 _WAITING_LINES = 10_000
 
@@ -82,7 +83,7 @@ class Monitor:
         )
         self._requests.labels(*labels, status).inc()
         self._seconds.labels(*labels).observe(seconds)
-        if failed:
+        if failed and visit.call != LIST_MODELS:
             self._errors.labels(*labels, status).inc()
         if self._log:
             facts = {name: x for name, x in vars(visit).items() if x and name != "started"}

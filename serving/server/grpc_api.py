@@ -25,7 +25,7 @@ from shelfsight.serving.limits import (
     SHUTDOWN_SECONDS,
     THREADS,
 )
-from shelfsight.serving.monitor import Monitor
+from shelfsight.serving.monitor import LIST_MODELS, Monitor, note
 from shelfsight.serving.server.grpc_door import Door
 from shelfsight.serving.server.grpc_intake import Intake
 from shelfsight.serving.server.refusal import EXPECTED_ERRORS, invalid, status_code
@@ -104,6 +104,8 @@ class _Calls(
 
     def Predict(self, request: Any, context: Any) -> Any:
         response = PredictResponse()
+        if not request.ByteSize():  # Our client reads the names from the refusal.
+            note(call=LIST_MODELS)
         with self._refusal_as_status(context), self.service.admission.request(request.ByteSize()):
             model, spec = self.service.find(request.model_spec)
             spec.signature_name = request.model_spec.signature_name or DEFAULT_SIGNATURE

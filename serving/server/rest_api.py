@@ -12,7 +12,7 @@ from werkzeug.exceptions import HTTPException
 from shelfsight.serving.access import NEEDS_KEY, Access
 from shelfsight.serving.http_server import IS_WANTED
 from shelfsight.serving.limits import MAX_REQUEST_BYTES, MEGABYTE
-from shelfsight.serving.monitor import HEALTH_PATH, METRICS_PATH, Monitor, note
+from shelfsight.serving.monitor import HEALTH_PATH, LIST_MODELS, METRICS_PATH, Monitor, note
 from shelfsight.serving.server import rest_json
 from shelfsight.serving.server.refusal import EXPECTED_ERRORS, invalid, status_code
 from shelfsight.serving.server.service import Service
@@ -55,7 +55,7 @@ def create_rest_app(service: Service, access: Access, monitor: Monitor) -> Flask
         if page == METRICS_PATH:
             return monitor.metrics()
         if page in ("/v1/models", "/v1/models/"):
-            note(call="ListModels")
+            note(call=LIST_MODELS)
             return _models(service)
         route = ROUTE.fullmatch(request.path)
         if not route or (request.method, route["action"]) not in actions:

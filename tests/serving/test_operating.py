@@ -20,7 +20,7 @@ from servers import write_certificate
 from serving_support import DEADLINE, export_tiny_model, photo, push, running, serving, wait_until
 
 from shelfsight.serving.access import Access
-from shelfsight.serving.client import Client, ServerDown, ServerError, UnknownModel
+from shelfsight.serving.client import Client, ServerDown, ServerError, UnknownModel, served_names
 
 pytestmark = pytest.mark.xdist_group("operating")
 
@@ -128,6 +128,7 @@ def test_each_request_is_counted_and_logged(shop, trusted):
     assert shop.ask(url, json={"instances": BODY["instances"] * 2}).ok
     assert shop.ask(url, json={"instances": [{"b64": "AAAA"}]}).status_code == 400
     assert shop.ask(url.replace("shop", "a%0A%22b"), json=BODY).status_code == 404
+    assert served_names(shop.server.grpc) == ["shop"]
     after = metrics(shop, shop.server)
 
     def more(name, **labels):
@@ -142,7 +143,9 @@ def test_each_request_is_counted_and_logged(shop, trusted):
     assert metrics(shop, shop.web)("requests_total", call="detect", status="200") == 1
 
     wait_until(
-        lambda: shop.server.visits()[-1]["status"] == "404" and shop.server.visits()[lines + 3 :]
+        lambda: (
+            shop.server.visits()[lines + 4 :] and shop.server.visits()[-1]["call"] == "ListModels"
+        )
     )
     visits = [v for v in shop.server.visits() if v["call"] == "Predict"][-4:]
     facts = [(v["status"], v.get("version"), v.get("images")) for v in visits]
