@@ -40,7 +40,8 @@ def remove_version(folder: Path) -> None:
 
 
 def _pairs(source: Path, target: Path) -> list[tuple[Path, Path]]:
-    return [(f, target / f.relative_to(source)) for f in source.rglob("*") if f.is_file()]
+    files = (file for file in source.rglob("*") if file.is_file())
+    return [(file, target.joinpath(*file.relative_to(source).parts)) for file in files]
 
 
 def rejoin(one: Path, other: Path) -> None:
