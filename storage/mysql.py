@@ -10,6 +10,12 @@ from shelfsight.support.errors import InputError, ShelfsightError
 URL_VARIABLE = "SHELFSIGHT_METADATA_URL"
 PASSWORD_VARIABLE = "SHELFSIGHT_METADATA_PASSWORD"
 PLUGIN_VARIABLE = "MARIADB_PLUGIN_DIR"
+NEEDS_PLUGIN = (
+    "the login is right, but ML Metadata needs a plugin for MySQL's caching_sha2_password. "
+    "Install MariaDB's client library (`apt install libmariadb3`), or set "
+    f"{PLUGIN_VARIABLE} to the folder that holds caching_sha2_password.so. ML Metadata also "
+    "has no TLS, so the server must not require it."
+)
 # Those of Debian and Ubuntu, of Red Hat, and of Homebrew.
 _PLUGIN_FOLDERS = (
     "/usr/lib/x86_64-linux-gnu/libmariadb3/plugin",
@@ -76,12 +82,8 @@ def offer_login_plugin() -> None:
             os.environ.setdefault(PLUGIN_VARIABLE, folder)
 
 
-def why_login_failed() -> str:
-    """ML Metadata gives no reason, so another client tries. This raises if that fails too."""
-    connect().close()
-    return (
-        "the login is right, but ML Metadata needs a plugin for MySQL's caching_sha2_password. "
-        "Install MariaDB's client library (`apt install libmariadb3`), or set "
-        f"{PLUGIN_VARIABLE} to the folder that holds caching_sha2_password.so. ML Metadata also "
-        "has no TLS, so the server must not require it."
-    )
+def log_in_first() -> None:
+    """A user's first login to MySQL takes RSA, at which that plugin fails beside TensorFlow's own
+    OpenSSL. The server remembers this one. Unlike ML Metadata, it also says why it fails."""
+    if is_configured():
+        connect().close()

@@ -12,6 +12,7 @@ from shelfsight.pipeline.config.run_config import RunConfig
 from shelfsight.pipeline.history.cache import forget_damaged_artifacts, record_sizes
 from shelfsight.pipeline.history.records import RunFacts, Status
 from shelfsight.pipeline.history.store import RUN_CONTEXT, open_store
+from shelfsight.storage import mysql
 from shelfsight.support.digests import source_digest
 from shelfsight.support.errors import ShelfsightError
 
@@ -40,6 +41,7 @@ def begin_run(config: RunConfig, facts: RunFacts) -> None:
 @contextmanager
 def recorded_step(config: RunConfig) -> Iterator[None]:
     """Goes around the launch of one component."""
+    mysql.log_in_first()
     yield
     with open_store(config.workdir) as store:
         run = store.get_context_by_type_and_name(RUN_CONTEXT, config.run_id)

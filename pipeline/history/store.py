@@ -14,6 +14,7 @@ from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError, ShelfsightError
 
 RUN_CONTEXT = "pipeline_run"  # The type that TFX gives to the context of a run.
+_OPENING = "can't be opened"
 DAMAGED = re.compile("file is not a database|database disk image is malformed|malformed database")
 
 
@@ -36,10 +37,11 @@ def open_store(workdir: Workdir, create: bool = False) -> Iterator[MetadataStore
     config = connection_config(workdir)
     if config.HasField("sqlite") and not (create or workdir.metadata.exists()):
         raise InputError(f"{workdir.root} holds no run. Start one, or set --workdir.")
+    mysql.log_in_first()
     try:
         store = MetadataStore(config)
     except (RuntimeError, errors.StatusError) as error:
-        raise store_failure(workdir, error, "can't be opened") from error
+        raise store_failure(workdir, error, _OPENING) from error
     try:
         yield store
     except errors.StatusError as error:
@@ -56,8 +58,8 @@ def store_failure(workdir: Workdir, error: BaseException, what: str = "failed") 
             "the pushed models do not need it, but the history and the cache then start anew."
         )
     cause = re.split(r",? query:", str(error).removeprefix("Error when executing query: "))[0]
-    if "mysql_real_connect failed" in cause:
-        cause = mysql.why_login_failed()
+    if "mysql_real_connect failed" in cause and what == _OPENING:
+        cause = mysql.NEEDS_PLUGIN
     return ShelfsightError(f"ML Metadata at {place} {what}: {cause}")
 
 

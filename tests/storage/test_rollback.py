@@ -11,7 +11,7 @@ from pipeline_support import unchecked_rollback
 
 from shelfsight.storage import moving, rollback
 from shelfsight.storage.model_locks import versions_lock
-from shelfsight.storage.paths import place
+from shelfsight.storage.paths import BucketPath, place
 from shelfsight.storage.rollback import Rollback
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError
@@ -111,8 +111,8 @@ def test_a_rollback_in_a_bucket_can_be_cut_short_anywhere_and_repeated(workdir, 
         bucket = Workdir(place(f"file://{root}"))
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(rollback, "versions_lock", lambda *_: nullcontext())
-            for step in ("copy", "remove_folder"):
-                patch.setattr(moving, step, failing(getattr(moving, step)))
+            for owner, step in ((BucketPath, "write_bytes"), (moving, "remove_folder")):
+                patch.setattr(owner, step, failing(getattr(owner, step)))
             with pytest.raises(ZeroDivisionError):
                 unchecked_rollback(bucket, to)
             sides = [contents(root / side / "shop/10") for side in ("models", "withdrawn")]
