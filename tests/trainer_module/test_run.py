@@ -144,10 +144,10 @@ def test_two_workers_train_together_and_one_dying_ends_both(records, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("fate", ["kill", "suspend"])
 def test_with_parameter_servers_it_outlasts_a_worker(records, tmp_path, caplog, fate):
-    options = {"workers": 2, "parameter_servers": 1, "steps": 400}
+    options = {"workers": 2, "parameter_servers": 1, "steps": 400, "checkpoint_seconds": 600}
     job = describe_job(trainer_arguments(records, tmp_path, **options, **SMALL))
     workers, went_on = [], []
-    deadline = threading.Timer(600, lambda: [worker.kill() for worker in workers])
+    deadline = threading.Timer(300, lambda: [worker.kill() for worker in workers])
     deadline.daemon = True
 
     def disturb(message):

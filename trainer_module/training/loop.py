@@ -56,6 +56,7 @@ def train(job: Job) -> None:
     stream = partial(batches_of, job, start.step)
     batches = stream(tf.distribute.InputContext()) if cluster else distributed(strategy, stream)
     steps, rate_at = range(start.step, job.steps), learning_rates(options, job.steps)
+    rate_at(job.steps - 1)  # An op's first use waits for every worker, so not in mid-training.
     lessons = (Lesson(batch, n, rate_at(n)) for n, batch in zip(steps, batches, strict=False))
     updates: Iterator[Update] = (
         asynchronous_updates(learner, cluster.cluster_spec().num_tasks("worker"), lessons)
