@@ -1,4 +1,4 @@
-# The SSD paper's schedule for VOC07+12. It has NOT been run, and takes weeks on a CPU.
+# The SSD paper's schedule for VOC07+12. It takes weeks on a CPU.
 #   shelfsight run VOCdevkit --config docs/ssd300-voc.yaml
 model: ssd_vgg_300
 batch_size: 32
