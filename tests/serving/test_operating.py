@@ -183,6 +183,7 @@ def test_a_person_signs_in_once(shop):
             page.get_by_label("API key").fill(key)
             page.get_by_role("button", name="Sign in").click()
             expect(page.get_by_text("That is not the key")).to_have_count(int(key == "wrong"))
+        page.wait_for_url(f"{shop.web.url}/")  # Until its scripts have loaded.
         upload = {"name": "a.png", "mimeType": "image/png", "buffer": PHOTO}
         page.locator("input[type=file]").first.set_input_files(upload)
         expect(page.get_by_text("version 3").first).to_be_visible()
