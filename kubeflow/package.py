@@ -43,10 +43,8 @@ def compile_package(output: Path, config_file: Path | None, flags: dict[str, Any
     # A module file may have a `run_fn`, which runs in the step.
     has_gpus = bool(settings.get("gpus")) and "module_file" not in defaults["options"]
     in_pods = has_gpus or defaults["workers"] > 1 or defaults["parameter_servers"] > 0
-    cluster, upstream = (
-        Cluster.from_flags(settings | {"only_workers_train": in_pods}),
-        _upstream_nodes(),
-    )
+    cluster = Cluster.from_flags(settings | {"only_workers_train": in_pods})
+    upstream = _upstream_nodes()
     if not cluster.metadata_secret:  # SQLite then has one writer at a time.
         upstream = dict(zip(upstream, [[], *([node] for node in upstream)], strict=False))
     Compiler().compile(_define_pipeline(cluster, defaults, upstream), str(output))

@@ -77,10 +77,8 @@ class Monitor:
         self._log = _AccessLog() if access_log else None
 
     def record(self, visit: Visit, status: str, failed: bool) -> None:
-        seconds, labels = (
-            time.monotonic() - visit.started,
-            (visit.protocol, visit.call, visit.model),
-        )
+        seconds = time.monotonic() - visit.started
+        labels = visit.protocol, visit.call, visit.model
         self._requests.labels(*labels, status).inc()
         self._seconds.labels(*labels).observe(seconds)
         if failed and visit.call != LIST_MODELS:

@@ -103,10 +103,10 @@ class _Calls(
         self.service = service
 
     def Predict(self, request: Any, context: Any) -> Any:
-        response = PredictResponse()
-        if not request.ByteSize():  # Our client reads the names from the refusal.
+        response, size = PredictResponse(), request.ByteSize()
+        if not size:  # Our client reads the names from the refusal.
             note(call=LIST_MODELS)
-        with self._refusal_as_status(context), self.service.admission.request(request.ByteSize()):
+        with self._refusal_as_status(context), self.service.admission.request(size):
             model, spec = self.service.find(request.model_spec)
             spec.signature_name = request.model_spec.signature_name or DEFAULT_SIGNATURE
             signature = model.signature(spec.signature_name)

@@ -48,13 +48,11 @@ class Messages:
 
     def has_ended(self) -> bool:
         """Well or badly."""
-        *lines, _still_being_written = self._lines_file.read_bytes().split(b"\n")
-        return any(json.loads(line).keys() & {"end", "error"} for line in lines)
+        return any(json.loads(line).keys() & {"end", "error"} for line in self._lines())
 
     def pass_on(self) -> None:
         """Logs what is new since the last call, and raises a worker's error."""
-        *lines, _still_being_written = self._lines_file.read_bytes().split(b"\n")
-        for line in lines[self._lines_passed :]:
+        for line in self._lines()[self._lines_passed :]:
             match json.loads(line):
                 case {"note": note}:
                     log.info("%s", note)
@@ -68,6 +66,10 @@ class Messages:
             if progress.step > self._step_passed:
                 self._step_passed, fields = progress.step, progress.model_dump()
                 log.info("Step %(step)d of %(steps)d", fields, extra={"progress": fields})
+
+    def _lines(self) -> list[bytes]:
+        *lines, _still_being_written = self._lines_file.read_bytes().split(b"\n")
+        return lines
 
     def _append(self, *messages: Mapping[str, str | int]) -> None:
         with self._lines_file.open("a") as file:
