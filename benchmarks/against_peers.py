@@ -97,7 +97,7 @@ def one_round(arguments: argparse.Namespace) -> list[Row]:
     )
     loaded, crop = LoadedModel(dino.folder), np.zeros((224, 224, 3), np.uint8)
     dino_ms = median_ms(lambda: loaded.candidates(photo), 15)
-    crop_ms = median_ms(lambda: loaded.encoder.features(crop), 15)
+    crop_ms = median_ms(lambda: loaded.chain.encoder.features(crop), 15)
 
     yolo, ms = detectors["yolo11n_320"], "jpeg_to_boxes_ms"
     onnx = "YOLO11n in ONNX Runtime", yolo["onnxruntime_jpeg_to_scores_ms"]

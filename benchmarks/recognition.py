@@ -77,7 +77,7 @@ def store(datasets: Path, folder: Path, seed: int) -> None:
     def loaded(workdir: Workdir) -> tuple[LoadedModel, RecognizerFacts]:
         model = LoadedModel(workdir.served("store").folder)
         cached = first.embeddings_dir("store") / model.recognizer.eval_crops_folder
-        model.cache = EmbeddingCache(cached, model.recognizer.encoder)
+        model.chain.cache = EmbeddingCache(cached, model.recognizer.encoder)
         return model, model.recognizer
 
     photos = [photo for product in test for photo in sorted(product.iterdir())]

@@ -77,7 +77,7 @@ class Detect(beam.DoFn):
                 key = folder, encoder = facts.eval_crops_folder, facts.encoder
                 if key not in self._caches:  # Two models with one detector cut the same crops.
                     self._caches[key] = EmbeddingCache(place(self._cache_dir) / folder, encoder)
-                model.cache = self._caches[key]
+                model.chain.cache = self._caches[key]
 
     def finish_bundle(self) -> None:
         for cache in self._caches.values():

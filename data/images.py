@@ -3,7 +3,7 @@
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import BinaryIO, Literal
@@ -18,7 +18,6 @@ from shelfsight.data.limits import (
     MAX_PIXELS,
     MAX_SIDE,
     NARROW_RANGE,
-    is_strip,
 )
 from shelfsight.support.errors import InputError
 
@@ -119,23 +118,16 @@ def open_preview(content: bytes, side: int) -> Preview:
         return Preview(small, width, height, stored if stored in _TO_UPRIGHT else 1)
 
 
-def open_squeezed(source: bytes | Image.Image, side: int) -> Preview:
-    """The square that a network sees. `transforms/decoding.py` gives the same pixels."""
+def open_reduced(source: bytes | Image.Image, side_for: Callable[[int, int], int]) -> Preview:
+    """A JPEG may shrink, but not to under `side_for` its width and height, in either order."""
     with _decoding(source) if isinstance(source, bytes) else _copy_of(source) as image:
-        width, height = image.size
+        size = image.size
         if image.format in _JPEG_FORMATS:
-            image.draft(None, (side, side))
+            image.draft(None, (side_for(*size),) * 2)
         image.load()
         orientation = _orientation(image)
-        # Each pass rounds, so their order matters. The stored height goes first, but in a strip.
-        width_first = (orientation >= 5) != is_strip(*image.size)
         upright = _upright_rgb(image, may_keep=True)
-    del image  # With less in memory at once, the allocator keeps its pages, which saves 2 ms.
-    for shape in ((side, upright.height) if width_first else (upright.width, side), (side, side)):
-        upright = upright.resize(shape, Image.Resampling.BILINEAR)
-    return Preview(
-        upright, *((height, width) if orientation >= 5 else (width, height)), orientation
-    )
+    return Preview(upright, *(size[::-1] if orientation >= 5 else size), orientation)
 
 
 def to_model_input(content: bytes) -> EncodedImage:
@@ -145,6 +137,15 @@ def to_model_input(content: bytes) -> EncodedImage:
             return EncodedImage(content, "png" if image.format == "PNG" else "jpeg", *image.size)
         upright = _upright_rgb(image)
     return _encoded(upright, compression=1)
+
+
+def plain_jpeg(content: bytes) -> EncodedImage | None:
+    """A whole, upright JPEG, which needs no decoding before a model gets it."""
+    with _as_image_error():
+        image = _open(io.BytesIO(content))
+    is_plain = image.format in _JPEG_FORMATS and image.mode in ("RGB", "L")
+    is_plain = is_plain and _orientation(image) == 1 and has_end(content)
+    return EncodedImage(content, "jpeg", *image.size) if is_plain else None
 
 
 def encode_picture(image: Image.Image) -> EncodedImage:
@@ -292,7 +293,7 @@ def _tensorflow_reads_alike(image: Image.Image, content: bytes) -> bool:
     """TensorFlow ignores orientation, drops alpha, and refuses flaws that Pillow forgives."""
     if image.format in _JPEG_FORMATS:
         open_preview(content, 1)  # Raises if it is damaged.
-        return image.mode in ("RGB", "L") and _orientation(image) == 1 and has_end(content)
+        return plain_jpeg(content) is not None
     if image.format != "PNG" or _orientation(image) != 1:
         return False
     if image.mode.startswith("I") and 0 < np.ptp(image.getextrema()) < NARROW_RANGE * 65535:

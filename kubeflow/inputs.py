@@ -31,11 +31,18 @@ def _on_volume(cluster: Cluster, data: str, flags: dict[str, Any]) -> RunConfig:
     os.chdir(cluster.mount)
     cluster.share_downloads()
     _require_fit_volume(cluster)
-    folder = mirror(data, Path("buckets")) if "://" in data else Path(data)
+    folder = _mirrored(data)
+    if catalog := flags.get("catalog"):
+        flags = flags | {"catalog": str(_mirrored(str(catalog)))}
     if not folder.is_dir():  # No other pod would see what this one unpacks.
         raise InputError(f"{folder} is not a folder.")
     config = load_config(folder.absolute(), cluster.workdir, None, flags)
     return config.model_copy(update={"data_url": data if "://" in data else None})
+
+
+def _mirrored(source: str) -> Path:
+    """On the volume, so that the next run fetches only what has changed."""
+    return mirror(source, Path("buckets")) if "://" in source else Path(source)
 
 
 def _require_fit_volume(cluster: Cluster) -> None:

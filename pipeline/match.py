@@ -11,7 +11,9 @@ from shelfsight.data.limits import MAX_IMAGE_BYTES
 from shelfsight.data.problems import Unreadable
 from shelfsight.pipeline.catalog import served_model
 from shelfsight.pipeline.encoder import load_encoder
+from shelfsight.serving.runtime.photo import Photo
 from shelfsight.storage.recognizer import RecognizerFacts
+from shelfsight.storage.version import ModelVersion
 from shelfsight.storage.workdir import Workdir
 from shelfsight.support.errors import InputError
 from shelfsight.support.logs import command_log
@@ -35,9 +37,7 @@ def match_pictures(
     version = served_model(workdir, name)[1] if name or workdir.names() else None
     with command_log("match"):
         if version and (facts := RecognizerFacts.of(version)):
-            from shelfsight.serving.runtime.model import LoadedModel
-
-            one, other = LoadedModel(version.folder).embed(contents)
+            one, other = _embeddings(version, contents)
             threshold, number = facts.same_from, int(version.folder.name)
         else:
             (one, other), threshold = _bare_features(contents, encoder_weights), BARE_THRESHOLD
@@ -50,6 +50,16 @@ def _read(file: Path) -> bytes:
         return to_model_input(read_bytes(file, MAX_IMAGE_BYTES)).content
     except (ImageError, Unreadable) as error:
         raise InputError(f"{file} {error}") from error
+
+
+def _embeddings(version: ModelVersion, contents: list[bytes]) -> np.ndarray:
+    from shelfsight.serving.runtime.lite_chain import lite_chain
+
+    if chain := lite_chain(version):
+        return np.concatenate([chain.embed(Photo(one))["embeddings"] for one in contents])
+    from shelfsight.serving.runtime.model import LoadedModel
+
+    return LoadedModel(version.folder).embed(contents)
 
 
 def _bare_features(contents: list[bytes], encoder_weights: Path | None) -> list[np.ndarray]:

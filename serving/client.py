@@ -19,6 +19,7 @@ from shelfsight.serving.image_source import (
     as_model_input,
     decoding_turn,
     is_one_image,
+    naming_the_damage,
     naming_the_image,
 )
 from shelfsight.serving.limits import MAX_UPLOAD_BYTES
@@ -91,7 +92,8 @@ class Client:
     ) -> Prediction:
         with naming_the_image(source):
             image = _as_upload(source, is_wanted)
-            response = self._ask(image.content, is_wanted)
+            with naming_the_damage(image, ImageError):
+                response = self._ask(image.content, is_wanted)
         outputs = {name: x.string_val or x.float_val for name, x in response.outputs.items()}
         try:
             found = read_outputs(outputs, image.width, image.height, threshold)

@@ -15,10 +15,10 @@ from shelfsight.data.images import (
     EncodedImage,
     ImageError,
     ImageTooLarge,
-    Preview,
     encode_picture,
-    open_squeezed,
+    open_preview,
     pixel_count,
+    plain_jpeg,
     to_model_input,
 )
 from shelfsight.data.limits import MAX_IMAGE_BYTES
@@ -28,6 +28,7 @@ from shelfsight.serving.limits import (
     MEGABYTE,
     RUNNING_AT_ONCE,
 )
+from shelfsight.serving.runtime.photo import Photo
 from shelfsight.serving.turns import IsWanted, Turns, always
 
 ImageSource = bytes | str | os.PathLike[str] | Image.Image | np.ndarray
@@ -52,18 +53,31 @@ def naming_the_image(source: ImageSource) -> Iterator[None]:
         raise type(error)(f"{subject} {error}") from None
 
 
+@contextmanager
+def naming_the_damage(image: EncodedImage, refusal: type[Exception]) -> Iterator[None]:
+    """A JPEG is not decoded before a model gets it. If the model refuses it, Pillow says why."""
+    try:
+        yield
+    except refusal:
+        with decoding_turn(image.content) as content:
+            open_preview(content, 1)
+        raise
+
+
 def as_model_input(source: ImageSource, is_wanted: IsWanted = always) -> EncodedImage:
     if isinstance(source, Image.Image | np.ndarray):
         return encode_picture(_as_picture(source))
     with decoding_turn(source, is_wanted) as content:
-        return to_model_input(content)
+        return plain_jpeg(content) or to_model_input(content)
 
 
-def as_square(source: ImageSource, side: int) -> Preview:
+@contextmanager
+def as_photo(source: ImageSource) -> Iterator[Photo]:
     if isinstance(source, Image.Image | np.ndarray):
-        return open_squeezed(_as_picture(source), side)
-    with decoding_turn(source) as content:
-        return open_squeezed(content, side)
+        yield Photo(_as_picture(source))
+    else:
+        with decoding_turn(source) as content:
+            yield Photo(content)
 
 
 def _as_picture(source: Image.Image | np.ndarray) -> Image.Image:

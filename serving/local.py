@@ -12,8 +12,9 @@ import numpy as np
 from shelfsight.serving.image_source import (
     ImageSource,
     as_model_input,
-    as_square,
+    as_photo,
     is_one_image,
+    naming_the_damage,
     naming_the_image,
 )
 from shelfsight.serving.limits import RUNNING_AT_ONCE
@@ -24,7 +25,7 @@ from shelfsight.support.environment import NVIDIA_DRIVER, set_local_defaults
 from shelfsight.support.errors import ShelfsightError
 
 if TYPE_CHECKING:
-    from shelfsight.serving.runtime.lite_detector import LiteDetector
+    from shelfsight.serving.runtime.chain import Chain
     from shelfsight.serving.runtime.model import LoadedModel
 
 Answer = tuple[int, int, dict[str, np.ndarray]]  # The photo's width and height, and the outputs.
@@ -71,28 +72,29 @@ class Model:
 
 
 def _fastest_way(version: ModelVersion) -> Callable[[ImageSource], Answer]:
-    """Importing TensorFlow takes seconds, and many versions can do without."""
-    if not version.lite_suppression_file.exists() or NVIDIA_DRIVER.exists():
-        set_local_defaults()
-        from shelfsight.serving.runtime.model import load_version
-
-        return partial(_in_tensorflow, load_version(version.folder))
-    from shelfsight.serving.runtime.lite_detector import LiteDetector
+    """Importing TensorFlow takes seconds, and most versions can do without."""
+    from shelfsight.serving.runtime.lite_chain import lite_chain
 
     try:
-        return partial(_in_litert, LiteDetector(version))
+        if not NVIDIA_DRIVER.exists() and (chain := lite_chain(version)):
+            return partial(_in_litert, chain)
     except (OSError, ValueError, KeyError) as error:
         raise ShelfsightError(f"{version.folder} can't be loaded: {error}") from error
+    set_local_defaults()
+    from shelfsight.serving.runtime.model import load_version
+
+    return partial(_in_tensorflow, load_version(version.folder))
 
 
 def _in_tensorflow(model: "LoadedModel", source: ImageSource) -> Answer:
     image = as_model_input(source)
-    return image.width, image.height, model.run([image.content])
+    with naming_the_damage(image, ShelfsightError):
+        return image.width, image.height, model.run([image.content])
 
 
-def _in_litert(detector: "LiteDetector", source: ImageSource) -> Answer:
+def _in_litert(chain: "Chain", source: ImageSource) -> Answer:
     from shelfsight.serving.runtime.lite_network import busy
 
-    with busy():
-        square = as_square(source, detector.side)
-        return square.width, square.height, detector.detect(square.image)
+    with busy(), as_photo(source) as photo:
+        outputs = chain.detect(photo)
+    return *photo.size, outputs

@@ -41,7 +41,7 @@ def remove_version(folder: Path) -> None:
 
 def _pairs(source: Path, target: Path) -> list[tuple[Path, Path]]:
     files = (file for file in source.rglob("*") if file.is_file())
-    return [(file, target.joinpath(*file.relative_to(source).parts)) for file in files]
+    return [(file, target / file.relative_to(source)) for file in files]
 
 
 def rejoin(one: Path, other: Path) -> None:

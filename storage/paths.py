@@ -65,7 +65,8 @@ class BucketPath(PosixPath):
         return BucketPath(other) if _SCHEME.match(str(other)) else super().__truediv__(other)
 
     def __rtruediv__(self, other: Any) -> Any:
-        return self
+        # `relative_to` gives a BucketPath that is no URL.
+        return self if _SCHEME.match(str(self)) else place(other).joinpath(*self.parts)
 
     def absolute(self) -> "BucketPath":
         return self

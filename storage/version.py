@@ -23,6 +23,7 @@ PICTURE = "stage_picture"  # From the image to `crops` that holds all of it.
 ENCODE = "stage_encode"  # From `crops` to their `features`. LiteRT can run this too.
 NAME = "stage_name"  # From the objects and the `features` to the outputs of `serving_default`.
 PROJECT = "stage_project"  # From `features` to the output of `embed`.
+LAY_OUT = "stage_lay_out"  # Only a LiteRT file: from a photo's `shape` to where its tiles lie.
 STAGES = (DECODE, NETWORK, PLACE, SUPPRESS, CROP, PICTURE, ENCODE, NAME, PROJECT)
 DEFAULT_SIGNATURE, EMBED_SIGNATURE = "serving_default", "embed"
 
@@ -54,7 +55,6 @@ class ModelVersion:
     classes_file = _File("assets/classes.txt")
     threshold_file = _File("assets/score_threshold.txt")
     lite_network_file = _File("assets.extra/network.tflite")  # Its output joins boxes and scores.
-    lite_suppression_file = _File("assets.extra/suppression.tflite")  # With whole photos only.
     weights_file = _File("assets.extra/weights.npz")
     settings_file = _File("assets.extra/model.json")
     warmup_file = _File("assets.extra/tf_serving_warmup_requests")
@@ -70,9 +70,14 @@ class ModelVersion:
     evaluation_file = _File("assets.extra/evaluation.json")
     origin_file = _File("assets.extra/origin.json")
 
+    def lite_stage_file(self, stage: str) -> Path:
+        """The stage's arithmetic, for a program without TensorFlow. Pillow handles the pixels."""
+        return self.folder / f"assets.extra/{stage}.tflite"
+
     def detector_files(self) -> tuple[Path, ...]:
         """Those that a version with a recognizer takes over from its detector."""
-        return self.lite_network_file, self.weights_file, self.settings_file
+        tiling = map(self.lite_stage_file, (LAY_OUT, PLACE))
+        return self.lite_network_file, *tiling, self.weights_file, self.settings_file
 
     def require_whole(self) -> None:
         for file in (self.graph_file, self.variables_index, self.classes_file):

@@ -19,3 +19,10 @@ def as_the_docs_say(file, photo, recognizer=False):
     opening = ONNX if file.suffix == ".onnx" else TFLITE
     program = "\n".join([BARE, files, opening, DETECT, RECOGNIZE * recognizer, PRINT])
     return json.loads(subprocess.check_output([sys.executable, "-c", program]))
+
+
+def without_tensorflow(model, photo):
+    """The counts by the Python API."""
+    program = """import json, sys; sys.modules["tensorflow"] = None; import shelfsight
+print(json.dumps(shelfsight.load(sys.argv[1]).detect(sys.argv[2]).counts()))"""
+    return json.loads(subprocess.check_output([sys.executable, "-c", program, model, photo]))

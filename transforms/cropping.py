@@ -13,13 +13,15 @@ def with_margin(boxes: tf.Tensor) -> tf.Tensor:
     return tf.clip_by_value(boxes + MARGIN * tf.concat([-sides, sides], axis=1), 0.0, 1.0)
 
 
+def side_to_decode(boxes: tf.Tensor, size: int) -> tf.Tensor:
+    """How far a JPEG may shrink. No box needs more detail than fills its crop."""
+    smallest = tf.clip_by_value(tf.reduce_min(boxes[:, 2:] - boxes[:, :2]), size / MAX_SIDE, 1.0)
+    return tf.cast(size / smallest, tf.int32)
+
+
 def crop(content: tf.Tensor, boxes: tf.Tensor, size: int) -> tf.Tensor:
     """Each box `ymin, xmin, ymax, xmax`, from 0 to 1, squeezed to uint8 `[size, size, 3]`."""
-    sides = boxes[:, 2:] - boxes[:, :2]
-    boxes = with_margin(boxes)
-    # No box needs more detail than fills its crop.
-    smallest = tf.clip_by_value(tf.reduce_min(sides), size / MAX_SIDE, 1.0)
-    pixels, orientation = decode_as_stored(content, tf.cast(size / smallest, tf.int32))
+    pixels, orientation = decode_as_stored(content, side_to_decode(boxes, size))
     shape = tf.shape(pixels)[:2]
 
     def of_one(box: tf.Tensor) -> tf.Tensor:
@@ -30,7 +32,7 @@ def crop(content: tf.Tensor, boxes: tf.Tensor, size: int) -> tf.Tensor:
         return upright_square(part, orientation, size, "bicubic")
 
     square = tf.TensorSpec((size, size, 3), tf.uint8)
-    stored = _as_stored(tf.reshape(boxes, [-1, 2, 2]), orientation)
+    stored = _as_stored(tf.reshape(with_margin(boxes), [-1, 2, 2]), orientation)
     return tf.map_fn(of_one, stored, fn_output_signature=square, parallel_iterations=1)
 
 

@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict
 
 # A photo is never resized to more than this, which bounds the time and the memory that it takes.
 MOST_TILES_OF_AREA, MOST_PIXELS = 120, 12_500_000
+FILL = 114.0  # The grey around a photo, close to ImageNet's mean.
+SMOOTH_FROM = 1.8  # In a window that shrinks by more, each pixel is the mean of four samples.
 
 
 class Tiling(BaseModel):

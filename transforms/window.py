@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-FILL = 114.0  # The grey around a photo, close to ImageNet's mean.
+from shelfsight.transforms.tiling import FILL, SMOOTH_FROM
 
 
 class Window(NamedTuple):
@@ -45,7 +45,7 @@ class Window(NamedTuple):
         """Where it shrinks much, a pixel is the mean of four, or print would turn to noise."""
         covered = self.size * tf.cast(tf.shape(photo)[:2], tf.float32)
         return tf.cond(
-            covered[0] > 1.8 * tf.cast(shape[0], tf.float32),
+            covered[0] > SMOOTH_FROM * tf.cast(shape[0], tf.float32),
             lambda: tf.nn.avg_pool2d(self.pixels(photo, 2 * shape)[None], 2, 2, "VALID")[0],
             lambda: self.pixels(photo, shape),
         )

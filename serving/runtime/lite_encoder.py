@@ -27,6 +27,10 @@ class LiteEncoder:
         self._lock = threading.Lock()
 
     @property
+    def side(self) -> int:
+        return int(self._source["shape"][1])
+
+    @property
     def width(self) -> int:
         return int(self._result["shape"][-1])
 

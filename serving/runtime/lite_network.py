@@ -28,6 +28,11 @@ def busy() -> Iterator[None]:
         _under_way.remove(work)
 
 
+def cores_to_use() -> int:
+    """LiteRT's threads spin while they wait for each other, so only work that is alone spreads."""
+    return CORES if len(_under_way) <= 1 else 1
+
+
 class LiteNetwork:
     """An interpreter serves one thread at a time, so idle ones wait in a list."""
 
@@ -37,9 +42,7 @@ class LiteNetwork:
         self._lock = threading.Lock()
 
     def run(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
-        """LiteRT's threads spin while they wait for each other, so only a request that is alone
-        spreads over the cores."""
-        with self._interpreter(CORES if len(_under_way) <= 1 else 1) as interpreter:
+        with self._interpreter(cores_to_use()) as interpreter:
             [source], [result] = interpreter.get_input_details(), interpreter.get_output_details()
             rows = np.empty((len(pixels), *result["shape"][1:]), np.float32)
             for index, image in enumerate(pixels):

@@ -4,20 +4,20 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 
-from shelfsight.data.images import ImageError, open_squeezed
+from shelfsight.data.images import ImageError
 from shelfsight.serving.runtime import lite_encoder
-from shelfsight.serving.runtime.lite_detector import LiteDetector
+from shelfsight.serving.runtime.chain import OF_A_PHOTO, Chain, Stage, Tensors, joined
+from shelfsight.serving.runtime.lite_chain import lite_chain
 from shelfsight.serving.runtime.lite_network import LiteNetwork, busy
+from shelfsight.serving.runtime.photo import Photo
 from shelfsight.serving.runtime.warmup import warmup_images
-from shelfsight.serving.turns import CallerLeft, IsWanted, always
-from shelfsight.storage.embeddings import EmbeddingCache
+from shelfsight.serving.turns import IsWanted, always
 from shelfsight.storage.paths import plain_path
 from shelfsight.storage.recognizer import RecognizerFacts
 from shelfsight.storage.version import (
@@ -31,12 +31,9 @@ from shelfsight.storage.version import (
     PLACE,
     PROJECT,
     STAGES,
-    SUPPRESS,
     ModelVersion,
 )
 from shelfsight.support.errors import ShelfsightError
-
-Tensors = dict[str, np.ndarray]
 
 # Placing ops that no request runs, and the optimizer's second pass, only make loading slower.
 SESSION_CONFIG = tf.compat.v1.ConfigProto(
@@ -65,7 +62,6 @@ class LoadedModel:
     """Runs in a session of its own, as in TF Serving, which frees all when it is dropped."""
 
     def __init__(self, folder: Path) -> None:
-        self.cache: EmbeddingCache | None = None  # For those who ask about the same photos again.
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=SESSION_CONFIG)
         self.has_gpu = bool(tf.config.list_physical_devices("GPU"))
         with busy(), plain_path(folder) as path, self._session.graph.as_default():
@@ -77,17 +73,33 @@ class LoadedModel:
             }
             self.signatures = {n: s for n, s in self._definitions.items() if n not in STAGES}
             self.signature(DEFAULT_SIGNATURE)
-            version, self.lite_network = ModelVersion(path), None
-            if version.lite_network_file.exists() and not self.has_gpu:  # A GPU is the faster.
-                self.lite_network = LiteNetwork(version.lite_network_file.read_bytes())
-            is_lite = self.lite_network and version.lite_suppression_file.exists()
-            self._lite = LiteDetector(version, self.lite_network) if is_lite else None
-            self.recognizer, self.encoder = RecognizerFacts.of(version), None
-            if self.recognizer and not self.has_gpu:
-                self.encoder = lite_encoder.shared(version.lite_encoder_file)
+            version = ModelVersion(path)
+            self.recognizer, self.chain = RecognizerFacts.of(version), self._chain(version)
+            has_lite_network = version.lite_network_file.exists() and not self.has_gpu
+            self._in_stages = (
+                self.chain.encoder if self.recognizer else has_lite_network or self.is_tiled
+            )
             # The first run is slow, and it is the one that shows whether the version works.
             for signature_name, images in warmup_images(version):
                 self.run(images, signature_name)
+
+    def _chain(self, version: ModelVersion) -> Chain:
+        """LiteRT runs what it can, unless there is a GPU."""
+        stages: dict[str, Stage] = {
+            name: partial(self._stage, name) for name in STAGES if name in self._definitions
+        }
+        if self.has_gpu:
+            return Chain(stages, None, _TILES_AT_ONCE)
+        if lite := lite_chain(version):
+            for name, stage in lite.stages.items():
+                stages[name] = (
+                    partial(_either, stage, stages[name]) if name in OF_A_PHOTO else stage
+                )
+            return Chain(stages, lite.encoder)
+        if version.lite_network_file.exists():
+            stages[NETWORK] = LiteNetwork(version.lite_network_file.read_bytes()).run
+        encoder = lite_encoder.shared(version.lite_encoder_file) if NAME in stages else None
+        return Chain(stages, encoder, _TILES_AT_ONCE)
 
     @property
     def input_size(self) -> int | None:
@@ -123,58 +135,32 @@ class LoadedModel:
     ) -> Tensors:
         """A signature's outputs for encoded images. Memory grows with their number."""
         [input_name] = self.signature(signature_name).inputs
-        inputs = {input_name: np.array(images, object)}  # NumPy's own strings lose final zeros.
+        is_embedding = signature_name == EMBED_SIGNATURE
+        answer = self.chain.embed if is_embedding else self.chain.detect
         with busy():
-            if self.encoder and (
-                signature_name == EMBED_SIGNATURE or CROP not in self._definitions
+            if self._in_stages and images and (is_embedding or signature_name == DEFAULT_SIGNATURE):
+                return joined([answer(Photo(content), is_wanted) for content in images])
+            if (
+                self.chain.encoder
+                and not images
+                and (is_embedding or CROP not in self._definitions)
             ):
-                features = self._features(self.call(PICTURE, inputs)["crops"], is_wanted)
-                return self.call(PROJECT if signature_name == EMBED_SIGNATURE else NAME, features)
-            in_stages = self.encoder if self.recognizer else self.lite_network or self.is_tiled
-            if signature_name == DEFAULT_SIGNATURE and in_stages and images:
-                return _joined([self._detect(content, is_wanted) for content in images])
-            return self.call(signature_name, inputs)
+                # The whole signature would unpack the encoder's weights for nothing.
+                features = np.empty((0, self.chain.encoder.width), np.float32)
+                return self.call(PROJECT if is_embedding else NAME, {"features": features})
+            # NumPy's own strings lose final zeros.
+            return self.call(signature_name, {input_name: np.array(images, object)})
 
-    def candidates(self, content: bytes, is_wanted: IsWanted = always) -> Tensors:
+    def candidates(self, content: bytes) -> Tensors:
         """One photo's, as a batch of one."""
-        decoded = self.call(DECODE, {"image_bytes": np.array([content], object)})
-        if not self.is_tiled:
-            return self._network(decoded["pixels"])
-        placed = []
-        for start in range(0, len(decoded["pixels"]), _TILES_AT_ONCE):
-            if not is_wanted():
-                raise CallerLeft
-            tiles = {name: x[start : start + _TILES_AT_ONCE] for name, x in decoded.items()}
-            placed.append(self.call(PLACE, self._network(tiles.pop("pixels")) | tiles))
-        return {name: x.reshape(1, -1, x.shape[-1]) for name, x in _joined(placed).items()}
+        return self.chain.candidates(Photo(content))
 
-    def _network(self, pixels: np.ndarray) -> Tensors:
-        if self.lite_network:
-            return self.lite_network.run(pixels)
-        return self.call(NETWORK, {"pixels": pixels})
-
-    def _detect(self, content: bytes, is_wanted: IsWanted) -> Tensors:
-        if self._lite and content.startswith((b"\xff\xd8\xff", b"\x89PNG")):
-            with suppress(ImageError):  # TensorFlow judges such a file, as it does in TF Serving.
-                return self._lite.detect(open_squeezed(content, self._lite.side).image)
-        candidates = self.candidates(content, is_wanted)
-        if not self.recognizer:
-            return self.call(SUPPRESS, candidates)
-        objects = self.call(CROP, {"content": np.array(content, object), **candidates})
-        features = self._features(objects.pop("crops"), is_wanted)
-        return self.call(NAME, objects | features)
-
-    def _features(self, crops: np.ndarray, is_wanted: IsWanted) -> Tensors:
-        assert self.encoder, "Without one, TensorFlow runs the whole signature."
-        rows = np.empty((len(crops), self.encoder.width), np.float32)
-        for index, crop in enumerate(crops):
-            if not is_wanted():  # A full shelf takes many seconds.
-                raise CallerLeft
-            encode = partial(self.encoder.features, crop)
-            rows[index] = (
-                self.cache.get(sha256(crop).hexdigest(), encode) if self.cache else encode()
-            )
-        return {"features": rows}
+    def _stage(self, name: str, photo: Photo | None = None, /, **inputs: np.ndarray) -> Tensors:
+        if photo and name == CROP:
+            inputs["content"] = np.array(photo.source, object)
+        elif photo:
+            inputs["image_bytes"] = np.array([photo.source], object)
+        return self.call(name, inputs)
 
     def call(self, name: str, inputs: Tensors) -> Tensors:
         """Runs a signature or a stage in TensorFlow."""
@@ -194,8 +180,12 @@ def load_version(folder: Path) -> LoadedModel:
         raise ShelfsightError(f"{folder} can't be loaded: {error}") from error
 
 
-def _joined(batches: list[Tensors]) -> Tensors:
-    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+def _either(in_pillow: Stage, in_tensorflow: Stage, photo: Photo, **inputs: np.ndarray) -> Tensors:
+    """TensorFlow judges other formats and damaged files, as it does in TF Serving."""
+    if isinstance(photo.source, bytes) and photo.source.startswith((b"\xff\xd8\xff", b"\x89PNG")):
+        with suppress(ImageError):
+            return in_pillow(photo, **inputs)
+    return in_tensorflow(photo, **inputs)
 
 
 @contextmanager

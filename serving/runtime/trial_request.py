@@ -3,19 +3,24 @@
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
 from shelfsight.serving.runtime import lite_encoder
+from shelfsight.serving.runtime.chain import Stage, Tensors
+from shelfsight.serving.runtime.lite_chain import lite_chain
 from shelfsight.serving.runtime.lite_network import LiteNetwork
-from shelfsight.serving.runtime.model import LoadedModel, Tensors
+from shelfsight.serving.runtime.model import LoadedModel
+from shelfsight.serving.runtime.photo import Photo
 from shelfsight.storage.paths import place
 from shelfsight.storage.version import (
     DECODE,
     DEFAULT_SIGNATURE,
     ENCODE,
+    NAME,
     NETWORK,
     PICTURE,
     ModelVersion,
@@ -42,25 +47,39 @@ def ask(folder: Path, image: bytes) -> None:
 
 
 def _compare_with_tensorflow(model: LoadedModel, version: ModelVersion, image: bytes) -> None:
+    """Both get TensorFlow's pixels. Pillow's may differ by a level, which moves the scores more."""
     inputs = {"image_bytes": np.array([image], object)}
     with ThreadPoolExecutor() as pool:  # A first run takes a second, on one core.
         whole = pool.submit(model.call, DEFAULT_SIGNATURE, inputs)
         if version.lite_network_file.exists():
-            _compare_network(model, version, inputs)
-            # Only the best score: near ties let right answers differ.
-            if not model.recognizer:
-                answers = model.detect(image), whole.result()
-                _require_close("detections", *(x["detection_scores"].max() for x in answers))
+            decoded = model.call(DECODE, inputs)
+            _compare_network(model, version, decoded["pixels"][:1])
         if model.recognizer:
             _compare_encoder(model, version, inputs)
+        if chain := lite_chain(version):
+            chain.stages |= {DECODE: lambda _: decoded}
+            if model.recognizer:
+                chain.stages[NAME] = partial(_checked_naming, model, chain.stages[NAME])
+                chain.detect(Photo(image))
+            else:
+                _require_same_best(chain.detect(Photo(image)), whole.result())
         whole.result()
 
 
-def _compare_network(model: LoadedModel, version: ModelVersion, inputs: Tensors) -> None:
-    pixels = {"pixels": model.call(DECODE, inputs)["pixels"][:1]}
-    found = LiteNetwork(version.lite_network_file.read_bytes()).run(pixels["pixels"])
-    for name, expected in sorted(model.call(NETWORK, pixels).items()):
+def _compare_network(model: LoadedModel, version: ModelVersion, pixels: np.ndarray) -> None:
+    found = LiteNetwork(version.lite_network_file.read_bytes()).run(pixels)
+    for name, expected in sorted(model.call(NETWORK, {"pixels": pixels}).items()):
         _require_close(name, found[name], expected)
+
+
+def _checked_naming(model: LoadedModel, name: Stage, **inputs: np.ndarray) -> Tensors:
+    _require_same_best(answer := name(**inputs), model.call(NAME, inputs))
+    return answer
+
+
+def _require_same_best(*answers: Tensors) -> None:
+    """Near ties let right answers differ in all else."""
+    _require_close("detections", *(x["detection_scores"].max() for x in answers))
 
 
 def _compare_encoder(model: LoadedModel, version: ModelVersion, inputs: Tensors) -> None:

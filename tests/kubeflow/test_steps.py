@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from kfp_support import in_processes, make_volume
 from pipeline_support import scripted_run, write_shop
+from product_pictures import pack_shot
 
 from shelfsight.kubeflow.cluster import Cluster
 from shelfsight.kubeflow.compiled_run import CompiledRun
@@ -136,9 +137,9 @@ def test_beam_options_reach_the_data_and_evaluation_steps(volume):
     from tfx.proto.orchestration.pipeline_pb2 import Pipeline
 
     options = ["--runner=FlinkRunner", "--environment_type=EXTERNAL"]  # Nothing is launched.
-    [run] = in_processes(
-        [start(volume, f"file://{volume}/photos/", {"beam_args": options, "recognizer": "on"})]
-    )
+    pack_shot("TEA", volume / "shots/TEA/front.png")
+    data, catalog = f"file://{volume}/photos/", f"file://{volume}/shots"
+    [run] = in_processes([start(volume, data, {"beam_args": options}, catalog=catalog)])
     plan = CompiledRun.read(run)
     specs = extract_local_deployment_config(Pipeline.FromString(plan.pipeline)).executor_specs
     given = {
@@ -146,3 +147,4 @@ def test_beam_options_reach_the_data_and_evaluation_steps(volume):
     }
     assert given == {"VocExampleGen", "StatisticsGen", "Transform", "Recognizer", "Evaluator"}
     assert plan.config.name == "photos" and plan.config.data.is_relative_to(Path(volume, "buckets"))
+    assert list(volume.glob("buckets/*/shots/TEA/front.png"))

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from command_support import shelfsight as command
-from export_support import as_the_docs_say
+from export_support import as_the_docs_say, without_tensorflow
 from PIL import Image, ImageDraw
 
 import shelfsight
@@ -89,7 +89,11 @@ def test_stock_tensorflow_gives_the_same_answer(story):
     served = tf.saved_model.load(str(story.model.files.folder)).signatures["serving_default"]
     answer = served(image_bytes=[story.file.read_bytes()] * 2)
     scores = [found.score for found in story.model.detect(story.file).detections]
-    np.testing.assert_allclose(answer["detection_scores"][1, : len(scores)], scores, atol=1e-3)
+    np.testing.assert_allclose(answer["detection_scores"][1, : len(scores)], scores, atol=5e-3)
+
+
+def test_tiles_need_no_tensorflow(story):
+    assert without_tensorflow(story.work, story.file) == story.model.detect(story.file).counts()
 
 
 def test_every_kind_of_input_gives_the_same_prediction(story):

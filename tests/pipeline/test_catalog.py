@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import Counter
 from pathlib import Path
 from random import Random
 from types import SimpleNamespace
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from command_support import shelfsight
-from export_support import as_the_docs_say
+from export_support import as_the_docs_say, without_tensorflow
 from lxml import html
 from PIL import Image
 from pipeline_support import scripted_run
@@ -97,6 +98,11 @@ def test_the_saved_model_alone_gives_the_same_names_in_stock_ops(story, tmp_path
     for box, name, score in zip(ours.boxes[:2], ours.names, ours.scores, strict=False):
         [row] = np.flatnonzero(np.abs(stock.boxes - box).max(axis=1) < 0.5)
         assert (stock.names[row], stock.scores[row]) == (name, pytest.approx(score, abs=0.1))
+
+
+def test_the_python_api_needs_no_tensorflow_to_name(story):
+    counts = without_tensorflow(story.work / "models/shop/2", story.folder / "shelf.jpg")
+    assert counts == Counter(shown(story.model.detect(story.shelf)).names) and "Cola" in counts
 
 
 def test_naming_stops_when_the_caller_leaves(story):

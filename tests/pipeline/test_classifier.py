@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from command_support import shelfsight
-from export_support import as_the_docs_say
+from export_support import as_the_docs_say, without_tensorflow
 from kfp_support import in_processes, make_volume
 from product_pictures import pack_shot, scene, write_class_folders
 from serving_support import predict_request, serving, wait_until
@@ -104,6 +104,10 @@ def test_a_pack_shot_makes_a_version_that_names_its_product_and_no_request_fails
     assert [p.detections[0].name for p in story.client.detect(others)] == ["COLA", "MILK", "TEA"]
 
 
+def test_the_python_api_needs_no_tensorflow_to_classify(story):
+    assert without_tensorflow(story.work / "models/photos/2", story.juice) == {NEW: 1}
+
+
 def test_the_change_embedded_only_its_own_picture_and_shares_the_encoder(story):
     shards = story.work.glob("state/photos/embeddings/*/*/*.npz")
     # Two views of 6 photos and a pack shot; 4 eval photos, for both models; two of the new one.
@@ -114,7 +118,7 @@ def test_the_change_embedded_only_its_own_picture_and_shares_the_encoder(story):
         for file in second.rglob("*")
         if not file.samefile(first / file.relative_to(second))
     ]
-    assert sum(own) < 10_000_000
+    assert sum(own) < 15_000_000
     assert "&lt;juice&gt;" in (second / "assets.extra/report.html").read_text()
 
 

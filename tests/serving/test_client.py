@@ -100,6 +100,13 @@ def test_bad_input_is_named(client, tmp_path):
         Client("http://localhost:8500", "tiny")
 
 
+def test_damage_that_only_decoding_shows_is_named(client):
+    jpeg = photo("JPEG")
+    table = jpeg.index(b"\xff\xc4") + 5
+    with pytest.raises(ImageError, match="The file is a damaged image"):
+        client.detect(jpeg[:table] + b"\xff" * 16 + jpeg[table + 16 :])
+
+
 def test_an_unknown_model_is_named_with_the_known_ones(tiny_server):
     with pytest.raises(UnknownModel, match="no model named 'tinny'. It has: tiny."):
         Client(tiny_server.grpc, "tinny").detect(photo())

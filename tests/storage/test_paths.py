@@ -24,6 +24,7 @@ def test_a_url_stays_whole_through_pathlib():
         assert str(path) == url
     assert str(place("gs://shop/runs").parent / "models") == "gs://shop/models"
     assert str(Path("/work") / place(url)) == str(place("gs://other") / url) == url
+    assert Path("/work") / place(url).relative_to(place("gs://shop")) == Path("/work/runs/a:/b")
     assert not in_bucket(place("photos:/gs")) and not in_bucket(place("/gs://shop"))
     with pytest.raises(TypeError, match="not on a disk"):
         os.fspath(place(url))

@@ -13,7 +13,9 @@ from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis import prediction_log_pb2
 
 from shelfsight.data.reading import read_dataset
+from shelfsight.serving.runtime.lite_chain import lite_chain
 from shelfsight.serving.runtime.model import LoadedModel
+from shelfsight.storage.version import ModelVersion
 from shelfsight.trainer_module.models.boxes import iou
 
 # Ops of TensorFlow's own registry that stock TF Serving can't run, or not on every processor.
@@ -140,7 +142,7 @@ def test_the_embedded_server_answers_from_litert_as_tensorflow_does(
 ):
     files = [(dataset.root / image.file).read_bytes() for image in dataset.images[:3]]
     model, expected = LoadedModel(exported_model), detect(*files)
-    assert model.lite_network and "stage_decode" not in model.signatures
+    assert lite_chain(ModelVersion(exported_model)) and "stage_decode" not in model.signatures
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(model.run, [files] * 8))
     for found in answers:

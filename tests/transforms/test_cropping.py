@@ -5,7 +5,8 @@ import pytest
 import tensorflow as tf
 from PIL import Image, ImageOps
 
-from shelfsight.transforms.cropping import crop
+from shelfsight.serving.runtime.photo import Photo
+from shelfsight.transforms.cropping import crop, side_to_decode, with_margin
 
 traced = tf.function(
     lambda content, boxes: crop(content, boxes, 64),
@@ -43,3 +44,14 @@ def test_no_box_an_empty_box_and_a_box_at_the_edge_do_not_fail():
     content = encoded(Image.new("RGB", (40, 30), "red"), "PNG")
     assert traced(content, np.zeros((0, 4), np.float32)).shape == (0, 64, 64, 3)
     assert (traced(content, [[1.0, 1, 1, 1], [0, 0, 0, 0]]).numpy() == (255, 0, 0)).all()
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG"])
+@pytest.mark.parametrize("orientation", [1, 2, 6, 7])
+@pytest.mark.parametrize("boxes", [[[0.11, 0.5, 0.53, 0.97]], [[1, 1, 1, 1], [0, 0, 0.07, 0.09]]])
+def test_a_program_without_tensorflow_gets_the_same_crops(format, orientation, boxes):
+    noise = np.random.default_rng(0).integers(0, 256, (401, 603, 3), np.uint8)
+    content, boxes = encoded(Image.fromarray(noise), format, orientation), np.float32(boxes)
+    found = Photo(content).crops(with_margin(boxes).numpy(), 64, int(side_to_decode(boxes, 64)))
+    differences = np.abs(found.astype(int) - traced(content, boxes).numpy())
+    assert differences.max() <= 2 and differences.mean() < 0.05

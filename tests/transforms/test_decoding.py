@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 from PIL import Image, ImageOps
 
-from shelfsight.data.images import open_squeezed
+from shelfsight.serving.runtime.photo import Photo
 from shelfsight.transforms.decoding import decode_and_resize
 
 SIZE = 32
@@ -56,12 +56,12 @@ def test_a_program_without_tensorflow_gets_the_same_pixels(kind, orientation, sh
     exif[0x0112] = orientation
     noise = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
     content = encoded(Image.fromarray(noise), kind, exif=exif)
-    square = open_squeezed(content, SIZE)
-    differences = np.abs(np.asarray(square.image, int) - decode(content).numpy())
+    photo = Photo(content)
+    differences = np.abs(
+        photo.resized(lambda *_: (SIZE, SIZE)) - decode(content).numpy().astype(int)
+    )
     assert differences.max() <= 1 and differences.mean() < 0.02
-    assert (square.width, square.height) == ImageOps.exif_transpose(
-        Image.open(io.BytesIO(content))
-    ).size
+    assert photo.size == ImageOps.exif_transpose(Image.open(io.BytesIO(content))).size
 
 
 def test_finds_exif_behind_other_segments_and_fill_bytes():

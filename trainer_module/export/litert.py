@@ -1,12 +1,13 @@
-"""The network and suppression as LiteRT files, which run faster than they do in TensorFlow."""
+"""Converts functions to LiteRT, which starts and runs faster than TensorFlow."""
 
 import logging
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import tensorflow as tf
 
+from shelfsight.trainer_module.export.signatures import Tensors
 from shelfsight.trainer_module.models.detector import Candidates
-from shelfsight.trainer_module.models.suppression import Detections, padded, suppress_one
 
 
 def convert(candidates: Callable[[tf.Tensor], Candidates], side: int) -> bytes | None:
@@ -18,39 +19,25 @@ def convert(candidates: Callable[[tf.Tensor], Candidates], side: int) -> bytes |
         return None
 
 
-def convert_suppression(shapes: Sequence[Sequence[int]], voting_iou: float | None) -> bytes:
-    """From boxes and scores of these shapes, and a threshold, to rows of box, score and label."""
-
-    def rows(boxes: tf.Tensor, scores: tf.Tensor, threshold: tf.Tensor) -> tf.Tensor:
-        boxes, scores, labels = suppressed(boxes, scores, voting_iou, threshold[0])
-        return tf.concat([boxes, scores[:, None], tf.cast(labels, tf.float32)[:, None]], axis=1)
-
-    return converted(rows, [*shapes, [1]])
-
-
-def suppressed(
-    boxes: tf.Tensor, scores: tf.Tensor, voting_iou: float | None, threshold: tf.Tensor | float
-) -> Detections:
-    """`suppress` for a batch of one."""
-    boxes, scores = with_sure_box(boxes, scores)
-    return without_first(suppress_one(boxes[0], scores[0], voting_iou, threshold))
-
-
-def with_sure_box(boxes: tf.Tensor, scores: tf.Tensor) -> Candidates:
-    """Some of LiteRT's ops refuse empty tensors. A sure box of no size keeps all from being so."""
-    sure = tf.one_hot([[0]], scores.shape[-1])
-    return Candidates(tf.pad(boxes, [(0, 0), (1, 0), (0, 0)]), tf.concat([sure, scores], axis=1))
-
-
-def without_first(found: Detections) -> Detections:
-    return padded(Detections(*(rows[1:] for rows in found)))
-
-
 def converted(network: Callable[..., tf.Tensor], shapes: Sequence[Sequence[int]]) -> bytes:
     traced = tf.function(network, autograph=False).get_concrete_function(
         *map(tf.TensorSpec, shapes)
     )
+    return _converted(traced, traced.outputs)
+
+
+def converted_stage(stage: Callable[..., Tensors], **inputs: tf.TensorSpec) -> bytes:
+    """Its inputs keep their names, and its outputs are named `output/NAME`."""
+    outputs: list[tf.Tensor] = []
+
+    def named(**given: tf.Tensor) -> list[tf.Tensor]:
+        outputs.extend(tf.identity(x, f"output/{name}") for name, x in stage(**given).items())
+        return outputs
+
+    return _converted(tf.function(named, autograph=False).get_concrete_function(**inputs), outputs)
+
+
+def _converted(traced: Any, outputs: Sequence[tf.Tensor]) -> bytes:
     # The other converter spends a second on freezing variables, of which there are none.
-    return tf.compat.v1.lite.TFLiteConverter(
-        traced.graph.as_graph_def(), traced.inputs, traced.outputs
-    ).convert()
+    graph = traced.graph.as_graph_def()
+    return tf.compat.v1.lite.TFLiteConverter(graph, traced.inputs, outputs).convert()

@@ -16,7 +16,7 @@ from shelfsight.storage.version import (
     ModelVersion,
 )
 from shelfsight.support.errors import ShelfsightError
-from shelfsight.trainer_module.export import litert
+from shelfsight.trainer_module.export import lite_stages, litert
 from shelfsight.trainer_module.export.finding import Network, Stages, candidates_of, finding_stages
 from shelfsight.trainer_module.export.signatures import (
     Tensors,
@@ -51,13 +51,10 @@ def export_model(
     version = ModelVersion(folder)
     if lite_network := litert.convert(candidates, options.input_size):
         version.lite_network_file.write_bytes(lite_network)
-    # Pillow has the same filter, so with these two files a photo needs no TensorFlow.
-    if lite_network and not tiling and options.resize_method == "bilinear":
-        found = stages[NETWORK].get_concrete_function().structured_outputs  # type: ignore[attr-defined]
-        shapes = [(1, *found[name].shape[1:]) for name in Candidates._fields]
-        version.lite_suppression_file.write_bytes(
-            litert.convert_suppression(shapes, preset.voting_iou)
-        )
+        lite_stages.write_suppression(version, len(weights.classes), preset.voting_iou)
+        if tiling:
+            found = stages[NETWORK].get_concrete_function().structured_outputs  # type: ignore[attr-defined]
+            lite_stages.write_tiling(version, tiling, options.input_size, found["scores"].shape)
     weights.save(version.weights_file)
     about = {"classes": weights.classes, "tiling": tiling and tiling.model_dump()}
     about |= options.model_dump(include={"model", "input_size", "resize_method"})

@@ -48,6 +48,16 @@ def outputs(found: Detections, classes: list[str], threshold: tf.Tensor) -> Tens
     }
 
 
+def numbers(found: Detections) -> Tensors:
+    """One photo's outputs as a batch of one, without the names, for runtimes that lack text."""
+    return {
+        "detection_boxes": found.boxes[None],
+        "detection_scores": found.scores[None],
+        "detection_classes": found.labels[None],
+        "num_detections": tf.reduce_sum(tf.cast(found.labels > 0, tf.int32), keepdims=True),
+    }
+
+
 def taking(*inputs: tuple[Sequence[int | None], tf.DType]) -> Callable:
     return tf.function(input_signature=[tf.TensorSpec(*one) for one in inputs], autograph=False)
 

@@ -11,6 +11,7 @@ from shelfsight.storage import version as stages
 from shelfsight.storage.paths import plain_path
 from shelfsight.storage.version import ModelVersion
 from shelfsight.support.errors import InputError
+from shelfsight.trainer_module.export import lite_stages
 from shelfsight.trainer_module.export.finding import candidates_of
 from shelfsight.trainer_module.export.signatures import (
     Tensors,
@@ -24,9 +25,9 @@ from shelfsight.trainer_module.export.signatures import (
 from shelfsight.trainer_module.models.presets import DETECTORS
 from shelfsight.trainer_module.models.recognizer import siglip
 from shelfsight.trainer_module.models.recognizer.naming import (
-    WORTH_NAMING,
     Namer,
     Objects,
+    count_worth_naming,
     find_objects,
 )
 from shelfsight.trainer_module.models.recognizer.siglip import SIDE, WIDTH, Weight
@@ -52,6 +53,7 @@ class ExportedDetector:
             raise InputError("This needs a model that Shelfsight's own `run_fn` exported.")
         finding = (stages.DECODE, stages.NETWORK, stages.PLACE)
         self.stages = {name: x for name, x in self._loaded.signatures.items() if name in finding}
+        self.class_count = self.stages[stages.NETWORK].structured_outputs["scores"].shape[-1]
         self.voting_iou = DETECTORS[version.settings()["model"]].voting_iou
 
     def candidates(self, content: tf.Tensor | bytes) -> Tensors:
@@ -90,6 +92,12 @@ def export_with_recognizer(
         return shared | _of_classifier(picture, encode, namer)
 
     save_model(folder, namer.classes, signatures)
+    version = ModelVersion(folder)
+    lite_stages.write_projection(version, namer)
+    if detector:
+        lite_stages.write_naming(version, namer, detector.class_count, detector.voting_iou)
+    else:
+        lite_stages.write_classifying(version, namer)
 
 
 def _encoder(module: tf.Module, weights: Mapping[str, Weight], merge_tokens: bool) -> Callable:
@@ -125,13 +133,13 @@ def _encoder(module: tf.Module, weights: Mapping[str, Weight], merge_tokens: boo
 def _of_detector(
     detector: ExportedDetector, encode: Callable, namer: Namer, threshold: Threshold
 ) -> dict[str, Any]:
-    classes = detector.stages[stages.NETWORK].structured_outputs["scores"].shape[-1]
+    classes = detector.class_count
 
     @taking(([], tf.string), ([1, None, 4], tf.float32), ([1, None, classes], tf.float32))
     def cut(content: tf.Tensor, boxes: tf.Tensor, scores: tf.Tensor) -> Tensors:
         objects = detector.objects(boxes, scores)
-        sure = tf.math.count_nonzero(objects.objectness >= WORTH_NAMING, dtype=tf.int32)
-        return objects._asdict() | {"crops": crops_of(content, objects.boxes[:sure])}
+        sure = objects.boxes[: count_worth_naming(objects)]
+        return objects._asdict() | {"crops": crops_of(content, sure)}
 
     @taking(([None, 4], tf.float32), ([None], tf.float32), ([None, classes], tf.float32), _FEATURES)
     def name(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from shelfsight.storage.atomic import write_whole
 from shelfsight.support.errors import InputError, ShelfsightError
 
 log = logging.getLogger("shelfsight.progress")
@@ -38,7 +39,7 @@ class Messages:
         self._append({"error": str(error), "status": error.exit_status})
 
     def send_progress(self, progress: Progress) -> None:
-        self._progress_file.write_text(progress.model_dump_json())
+        write_whole(self._progress_file, progress.model_dump_json().encode())
 
     def has_progress(self) -> bool:
         return self._progress_file.exists() and self._progress_file.stat().st_size > 0
@@ -61,7 +62,7 @@ class Messages:
                 case {"error": error}:
                     raise ShelfsightError(error)
             self._lines_passed += 1
-        with suppress(ValidationError, OSError):  # It is being replaced.
+        with suppress(ValidationError, OSError):  # There is none yet.
             progress = Progress.model_validate_json(self._progress_file.read_bytes())
             if progress.step > self._step_passed:
                 self._step_passed, fields = progress.step, progress.model_dump()

@@ -28,7 +28,7 @@ def generalized_iou(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
 
 
 def _edges(boxes: tf.Tensor) -> list[tf.Tensor]:
-    return tf.unstack(boxes, 4, axis=-1)
+    return [boxes[..., n] for n in range(4)]  # LiteRT's `unstack` refuses an empty tensor.
 
 
 def _overlap_and_union(a: tf.Tensor, b: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

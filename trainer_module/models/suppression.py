@@ -14,8 +14,9 @@ _MIN_SCORE = 0.01
 _MAX_CANDIDATES = (3000, 20_000)  # Between these, a quarter of the boxes.
 _LEAST_SIDE = 5e-4
 SAME_CLASS_IOU = 0.45
-# The thousands of boxes below this have little weight, and take longer than all else.
-_MIN_SCORE_TO_VOTE = 0.1
+# The thousands of boxes below this would take longer than all else. None of them votes, and only
+# the best are suppressed and kept, which costs 0.001 of mAP.
+_WEAK = 0.1
 _SAME_OBJECT_IOU = 0.6  # Two real objects, even one upon the other, hardly ever overlap so much.
 _SECOND_GUESS_CEILING = 0.3  # Below the usual thresholds. A lower one costs mAP.
 
@@ -67,13 +68,18 @@ def _within_classes(boxes: tf.Tensor, scores: tf.Tensor) -> Detections:
     """Non-maximum suppression within each class, of boxes `[A, 4]` with scores `[A, classes]`."""
     places = tf.cast(tf.where(scores > _MIN_SCORE), tf.int32)
     scores = tf.gather_nd(scores, places)
-    scores, best = tf.math.top_k(scores, tf.minimum(tf.size(scores), _most_candidates(boxes)))
-    rows, classes = tf.unstack(tf.gather(places, best), 2, axis=1)
+    most, strong = _most_candidates(boxes), _count(scores > _WEAK)
+    scores, best = tf.math.top_k(scores, tf.reduce_min([tf.size(scores), most, strong + most // 4]))
+    rows, classes = (tf.gather(places[:, n], best) for n in (0, 1))
     boxes = tf.gather(boxes, rows)
     # Moving each class to a region of its own lets one pass serve all.
     apart = boxes + 2 * tf.cast(classes, tf.float32)[:, None]
     kept = maxima(apart, scores, SAME_CLASS_IOU)
     return Detections(*(tf.gather(x, kept) for x in (boxes, scores, classes + 1)))
+
+
+def _count(truths: tf.Tensor) -> tf.Tensor:
+    return tf.math.count_nonzero(truths, dtype=tf.int32)
 
 
 def _most_candidates(boxes: tf.Tensor) -> tf.Tensor:
@@ -82,15 +88,16 @@ def _most_candidates(boxes: tf.Tensor) -> tf.Tensor:
 
 def voted(found: Detections, boxes: tf.Tensor, scores: tf.Tensor, voting_iou: float) -> tf.Tensor:
     """Each sure box as the weighted mean of the candidates of any class that overlap it enough."""
-    sure = tf.math.count_nonzero(found.scores > _MIN_SCORE_TO_VOTE, dtype=tf.int32)  # The first.
-    kept, weights = found.boxes[:sure], tf.reduce_sum(scores, axis=1)
-    count = tf.math.count_nonzero(weights > _MIN_SCORE_TO_VOTE, dtype=tf.int32)
+    sure = _count(found.scores > _WEAK)  # The first.
+    # LiteRT can't multiply empty matrices, so each side has at least one row.
+    kept, weights = tf.pad(found.boxes[:sure], [(0, 1), (0, 0)]), tf.reduce_sum(scores, axis=1)
+    count = tf.maximum(_count(weights > _WEAK), 1)
     weights, voters = tf.math.top_k(weights, tf.minimum(count, _most_candidates(boxes)))
     boxes = tf.gather(boxes, voters)
     votes = tf.cast(iou(kept[:, None], boxes) >= voting_iou, tf.float32) * tf.square(weights)
     total = tf.reduce_sum(votes, axis=1, keepdims=True)
     voted = tf.where(total > 0, tf.minimum(votes @ boxes / total, 1.0), kept)
-    return tf.concat([voted, found.boxes[sure:]], axis=0)
+    return tf.concat([voted[:-1], found.boxes[sure:]], axis=0)
 
 
 def demote_second_guesses(found: Detections, threshold: tf.Tensor | float) -> Detections:
@@ -102,7 +109,7 @@ def demote_second_guesses(found: Detections, threshold: tf.Tensor | float) -> De
     # This keeps their order, and leaves low scores almost as they are.
     squeezed = scores / tf.sqrt(1 + tf.square(scores / _SECOND_GUESS_CEILING))
     scores = tf.where(is_first, scores, tf.minimum(squeezed, 0.999 * threshold))
-    count = tf.math.count_nonzero(scores > _MIN_SCORE, dtype=tf.int32)
+    count = _count(scores > _MIN_SCORE)
     scores, order = tf.math.top_k(scores, count)
     return Detections(tf.gather(boxes, order), scores, tf.gather(labels, order))
 

@@ -8,17 +8,16 @@ import tensorflow as tf
 
 from shelfsight.storage.version import NETWORK, PLACE, ModelVersion
 from shelfsight.trainer_module.export.finding import Stages
-from shelfsight.trainer_module.export.litert import suppressed, with_sure_box, without_first
-from shelfsight.trainer_module.export.signatures import Tensors
+from shelfsight.trainer_module.export.signatures import Tensors, numbers
 from shelfsight.trainer_module.export.with_recognizer import ExportedDetector
+from shelfsight.trainer_module.models.detector import Candidates
 from shelfsight.trainer_module.models.recognizer import siglip
-from shelfsight.trainer_module.models.recognizer.naming import WORTH_NAMING, Namer, Objects
+from shelfsight.trainer_module.models.recognizer.naming import Namer, Objects, count_worth_naming
 from shelfsight.trainer_module.models.recognizer.siglip import Weight
-from shelfsight.trainer_module.models.suppression import Detections, padded
+from shelfsight.trainer_module.models.suppression import Detections, padded, suppress_one
 from shelfsight.transforms.cropping import with_margin
 from shelfsight.transforms.tiles import Tiles, lay_out, resized_shape
-from shelfsight.transforms.tiling import Tiling
-from shelfsight.transforms.window import FILL
+from shelfsight.transforms.tiling import FILL, Tiling
 
 
 @dataclass(frozen=True)
@@ -63,10 +62,11 @@ def finder(
             found = _of_tiles(detector.stages, Tiles(_tiles(images, windows, size), windows, least))
         else:
             found = detector.stages[NETWORK](pixels=images)
-        boxes, scores = found["boxes"], found["scores"]
+        boxes, scores = _with_sure_box(found["boxes"], found["scores"])
         if namer:
-            return _objects(detector.objects(*with_sure_box(boxes, scores)), namer)
-        return _outputs(suppressed(boxes, scores, detector.voting_iou, threshold))
+            return _objects(detector.objects(boxes, scores), namer)
+        kept = suppress_one(boxes[0], scores[0], detector.voting_iou, threshold)
+        return numbers(_without_first(kept))
 
     return Graph(compute, {"images": tf.TensorSpec([1, *shape, 3], tf.uint8)})
 
@@ -81,7 +81,7 @@ def recognizer(namer: Namer, weights: Mapping[str, Weight], threshold: float) ->
         boxes, scores = tf.constant([[0.0, 0, 1, 1]] * 2), tf.pad(score, [(0, 1)])
         whole = Objects(boxes, scores, tf.tile(probabilities, [2, 1]))
         features = siglip.embed(images, weights, merge_tokens=True)
-        return _outputs(namer.name_objects(whole, features, threshold))
+        return numbers(namer.name_objects(whole, features, threshold))
 
     known = max(len(namer.trained), 1)
     inputs = {"score": tf.TensorSpec([1]), "probabilities": tf.TensorSpec([1, known])}
@@ -90,7 +90,7 @@ def recognizer(namer: Namer, weights: Mapping[str, Weight], threshold: float) ->
 
 def classifier(namer: Namer, weights: Mapping[str, Weight]) -> Graph:
     def compute(weights: Tensors, images: tf.Tensor) -> Tensors:
-        return _outputs(namer.name_photo(siglip.embed(images, weights))[0])
+        return numbers(namer.name_photo(siglip.embed(images, weights))[0])
 
     return Graph(compute, _CROP, weights)
 
@@ -98,23 +98,24 @@ def classifier(namer: Namer, weights: Mapping[str, Weight]) -> Graph:
 _CROP = {"images": tf.TensorSpec([1, siglip.SIDE, siglip.SIDE, 3], tf.uint8)}
 
 
-def _outputs(found: Detections) -> Tensors:
-    return {
-        "detection_boxes": found.boxes[None],
-        "detection_scores": found.scores[None],
-        "detection_classes": found.labels[None],
-        "num_detections": tf.reduce_sum(tf.cast(found.labels > 0, tf.int32), keepdims=True),
-    }
+def _with_sure_box(boxes: tf.Tensor, scores: tf.Tensor) -> Candidates:
+    """Some runtimes' ops refuse empty tensors. A sure box of no size keeps all from being so."""
+    sure = 9 * tf.one_hot([[0]], scores.shape[-1])  # No real box may tie with it.
+    return Candidates(tf.pad(boxes, [(0, 0), (1, 0), (0, 0)]), tf.concat([sure, scores], axis=1))
+
+
+def _without_first(found: Detections) -> Detections:
+    return padded(Detections(*(rows[1:] for rows in found)))
 
 
 def _objects(objects: Objects, namer: Namer) -> Tensors:
     """Their classes are the detector's own guesses."""
-    count = tf.reduce_sum(tf.cast(objects.objectness >= WORTH_NAMING, tf.int32))
+    count = count_worth_naming(objects)
     boxes, scores, probabilities = (x[:count] for x in objects)
     first = 1 if len(namer.trained) else namer.fallback + 1
     labels = tf.argmax(probabilities, axis=1, output_type=tf.int32) + first
-    more = without_first(padded(Detections(with_margin(boxes), probabilities, labels)))
-    return _outputs(without_first(padded(Detections(boxes, scores, labels)))) | {
+    more = _without_first(padded(Detections(with_margin(boxes), probabilities, labels)))
+    return numbers(_without_first(padded(Detections(boxes, scores, labels)))) | {
         "crop_boxes": more.boxes[None],
         "probabilities": more.scores[None],
     }

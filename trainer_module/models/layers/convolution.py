@@ -74,7 +74,7 @@ class Convolution(keras.layers.Layer):
         if self.padded and self.stride > 1:
             # SAME pads unevenly, unlike the published networks, and oneDNN aborts the process
             # on a convolution's own explicit padding.
-            x = tf.pad(x, [(0, 0), (side // 2,) * 2, (side // 2,) * 2, (0, 0)])
+            x = _padded(x, side // 2)
         if self.dilation > 1:
             return tf.nn.atrous_conv2d(x, kernel, self.dilation, padding)
         strides = [1, self.stride, self.stride, 1]
@@ -82,3 +82,13 @@ class Convolution(keras.layers.Layer):
             depthwise = tf.reshape(kernel, [side, side, outputs, 1])
             return tf.nn.depthwise_conv2d(x, depthwise, strides, padding)
         return tf.nn.conv2d(x, kernel, strides, padding)
+
+
+def _padded(x: tf.Tensor, margin: int) -> tf.Tensor:
+    _, height, width, channels = x.shape
+    if channels > 3:
+        return tf.pad(x, [(0, 0), (margin,) * 2, (margin,) * 2, (0, 0)])
+    # Copying whole rows is much faster than copying pixels.
+    rows = tf.reshape(x, (-1, height, width * channels))
+    rows = tf.pad(rows, [(0, 0), (margin,) * 2, (margin * channels,) * 2])
+    return tf.reshape(rows, (-1, height + 2 * margin, width + 2 * margin, channels))

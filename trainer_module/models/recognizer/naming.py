@@ -11,7 +11,7 @@ from shelfsight.trainer_module.models import suppression
 from shelfsight.trainer_module.models.recognizer.classifier import Classifier
 from shelfsight.trainer_module.models.suppression import Detections
 
-WORTH_NAMING = 0.2  # Less sure objects keep the detector's own guess, which saves a crop each.
+_WORTH_NAMING = 0.2  # Less sure objects keep the detector's own guess, which saves a crop each.
 _LEAST_OBJECTNESS = 0.03
 _SAME_OBJECT_IOU = 0.5
 _GUESSES = 5
@@ -35,7 +35,7 @@ def find_objects(boxes: tf.Tensor, scores: tf.Tensor, voting_iou: float | None) 
     # ssd_mobile's scores are objectness × probability ** 0.75. For other heads this comes close.
     powers = scores * tf.pow(scores, 1 / 3)
     totals = tf.reduce_sum(powers, axis=1)
-    objectness = tf.minimum(totals**0.75, 1.0)
+    objectness = totals**0.75
     # With one class it finds what it found without a recognizer. Two classes may overlap more.
     iou = suppression.SAME_CLASS_IOU if scores.shape[1] == 1 else _SAME_OBJECT_IOU
     kept = suppression.maxima(boxes, objectness, iou, _LEAST_OBJECTNESS)
@@ -44,7 +44,12 @@ def find_objects(boxes: tf.Tensor, scores: tf.Tensor, voting_iou: float | None) 
         found = found._replace(
             boxes=suppression.voted(found, boxes, objectness[:, None], voting_iou)
         )
-    return Objects(found.boxes, found.scores, tf.gather(powers / totals[:, None], kept))
+    probabilities = tf.gather(powers / totals[:, None], kept)
+    return Objects(found.boxes, tf.minimum(found.scores, 1.0), probabilities)
+
+
+def count_worth_naming(objects: Objects) -> tf.Tensor:
+    return tf.reduce_sum(tf.cast(objects.objectness >= _WORTH_NAMING, tf.int32))
 
 
 @dataclass(frozen=True)
@@ -93,8 +98,10 @@ class Namer:
         else:  # Doubt about its name does not make a product less there.
             chances = tf.exp(logits - tf.reduce_max(logits, axis=1, keepdims=True))
             rest = self._as_fallback(unsure.boxes, unsure.objectness)
-        # This comes first, so that it is the first guess of its box.
-        unknown = self._as_fallback(sure.boxes, sure.objectness * tf.cast(known < 0, tf.float32))
+        is_unknown = tf.cast(known < 0, tf.float32)
+        unknown = self._as_fallback(sure.boxes, sure.objectness * is_unknown)
+        # That must be the first guess of its box, and runtimes break a tie in different ways.
+        chances *= 1 - 0.01 * is_unknown[:, None]
         rows = zip(unknown, _guesses(sure, chances), rest, strict=True)
         found = _ranked(Detections(*(tf.concat(parts, axis=0) for parts in rows)))
         return suppression.padded(suppression.demote_second_guesses(found, threshold))
