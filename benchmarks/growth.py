@@ -1,10 +1,12 @@
 """A whole run's time and memory at ten times the photos, boxes, classes and catalogue.
 
-The scenes are generated, and training is cut to a fixed number of steps.
+The scenes are generated, and training is cut to a fixed number of steps. Arguments choose cases by
+the start of their titles.
 """
 
 import copy
 import io
+import sys
 import tempfile
 from pathlib import Path
 
@@ -70,6 +72,8 @@ def main() -> None:
             "A catalogue of 500": (plain, IMAGES, 500),
         }
         for number, (title, (sources, images, products)) in enumerate(cases.items()):
+            if not title.startswith(tuple(sys.argv[1:]) or ""):
+                continue
             folder = Path(scratch, str(number))
             options = ["--workdir", folder / "work", "--steps", STEPS, "--min-map", "0"]
             options += ["--model", "ssd_mobile", "--recognizer", "on" if products else "off"]

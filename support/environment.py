@@ -10,6 +10,8 @@ FORMAT_FILE = "shelfsight-format"  # Marks a work folder, which a reader of phot
 # Training fails with fewer. Kubeflow's `--gpus` sets it.
 REQUIRED_GPUS = "SHELFSIGHT_REQUIRED_GPUS"
 NVIDIA_DRIVER = Path("/dev/nvidiactl")
+# A container may have fewer cores than its machine. macOS does not say which.
+ALLOWED_CORES = (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()) or 1
 
 # TensorFlow reads these when it is imported, so each entry point sets them first.
 _DEFAULTS = {

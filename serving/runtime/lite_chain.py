@@ -28,27 +28,31 @@ _WHOLE = np.array([[0, 0, 1, 1]], np.float32)
 
 def lite_chain(version: ModelVersion) -> Chain | None:
     """None if one of the version's stages needs TensorFlow."""
-    file, settings = version.lite_stage_file, version.settings()
-    if not (file(NAME).exists() or file(SUPPRESS).exists()):
-        return None
-    # Pillow has only this one of TensorFlow's filters. A classifier has no settings.
-    if settings and not (
-        version.lite_network_file.exists() and settings["resize_method"] == "bilinear"
-    ):
-        return None
-    if not file(NAME).exists():
+    file = version.lite_stage_file
+    if file(SUPPRESS).exists() and _can_find(version):
         return Chain(finding_stages(version) | {SUPPRESS: _answering(version, SUPPRESS)}, None)
+    is_classifier = not file(CROP).exists()
+    if not (file(NAME).exists() and (is_classifier or _can_find(version))):
+        return None
     encoder = lite_encoder.shared(version.lite_encoder_file)
     stages: dict[str, Stage] = {
         PICTURE: lambda photo: {"crops": photo.crops(_WHOLE, encoder.side, encoder.side)},
         PROJECT: LiteStage(file(PROJECT)),
         NAME: _answering(version, NAME),
     }
-    if settings:
-        stages |= finding_stages(version) | {
-            CROP: partial(_crop, LiteStage(file(CROP)), encoder.side)
-        }
+    if not is_classifier:
+        stages |= finding_stages(version)
+        stages[CROP] = partial(_crop, LiteStage(file(CROP)), encoder.side)
     return Chain(stages, encoder)
+
+
+def _can_find(version: ModelVersion) -> bool:
+    settings = version.settings()
+    return (
+        version.lite_network_file.exists()
+        and settings.get("resize_method") == "bilinear"  # Pillow's other filters differ.
+        and (not settings.get("tiling") or version.lite_stage_file(LAY_OUT).exists())
+    )
 
 
 def finding_stages(version: ModelVersion) -> dict[str, Stage]:
@@ -58,7 +62,7 @@ def finding_stages(version: ModelVersion) -> dict[str, Stage]:
         return {"pixels": photo.resized(lambda *_: (side, side))[None]}
 
     stages: dict[str, Stage] = {NETWORK: LiteNetwork(version.lite_network_file.read_bytes()).run}
-    if not version.settings()["tiling"]:
+    if not version.settings().get("tiling"):
         return stages | {DECODE: squeeze}
     lay_out, place = (LiteStage(version.lite_stage_file(name)) for name in (LAY_OUT, PLACE))
     return stages | {DECODE: partial(_cut_tiles, lay_out, side), PLACE: place}

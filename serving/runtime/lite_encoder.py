@@ -7,8 +7,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from shelfsight.serving.runtime.lite_network import ALLOWED_CORES
 from shelfsight.support.digests import file_digest
+from shelfsight.support.environment import ALLOWED_CORES
 
 _MOST_THREADS = 8
 

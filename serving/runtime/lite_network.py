@@ -1,7 +1,5 @@
 """A version's network in LiteRT, whose kernels are much faster on one image than TensorFlow's."""
 
-import os
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,9 +8,8 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from shelfsight.serving.limits import RUNNING_AT_ONCE
+from shelfsight.support.environment import ALLOWED_CORES
 
-# A container may have fewer cores than its machine. macOS does not say which.
-ALLOWED_CORES = (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()) or 1
 CORES = min(ALLOWED_CORES, RUNNING_AT_ONCE)
 
 

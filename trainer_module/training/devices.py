@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
-from shelfsight.support.environment import NVIDIA_DRIVER, REQUIRED_GPUS
+from shelfsight.support.environment import ALLOWED_CORES, NVIDIA_DRIVER, REQUIRED_GPUS
 from shelfsight.support.errors import ShelfsightError
+from shelfsight.trainer_module.options import TrainingOptions
 
 _FIRST_WITH_BFLOAT16 = (8, 0)
 _ADVICE = "docs/install.md says how to add NVIDIA's libraries, and the run's log what is missing."
@@ -44,6 +45,15 @@ def set_up_devices() -> Devices:
         [one.get("device_name", "GPU") for one in details],
         "mixed_bfloat16" if oldest >= _FIRST_WITH_BFLOAT16 else "float32",
     )
+
+
+def give_each_core_half_a_batch(options: TrainingOptions) -> None:
+    """On two cores that is 8% faster than both on each op. More cores have not been measured."""
+    is_alone = not (os.environ.get("TF_CONFIG") or tf.config.list_physical_devices("GPU"))
+    can_split = options.model == "ssd_mobile" and not options.module_file
+    if ALLOWED_CORES == 2 and is_alone and can_split and options.batch_size % 2 == 0:
+        tf.config.threading.set_intra_op_parallelism_threads(1)  # `SsdMobile.losses` sees this.
+        tf.config.threading.set_inter_op_parallelism_threads(2)
 
 
 def _requests() -> dict[str, int]:

@@ -18,7 +18,7 @@ from shelfsight.trainer_module.training.asynchronous import (
 )
 from shelfsight.trainer_module.training.checkpoints import Checkpoint, History
 from shelfsight.trainer_module.training.chief import Chief
-from shelfsight.trainer_module.training.devices import set_up_devices
+from shelfsight.trainer_module.training.devices import give_each_core_half_a_batch, set_up_devices
 from shelfsight.trainer_module.training.learner import Learner, Lesson, Update
 from shelfsight.trainer_module.training.schedule import learning_rates
 from shelfsight.trainer_module.training.start import starting_detector
@@ -32,6 +32,7 @@ from shelfsight.trainer_module.training.strategy import (
 
 def train(job: Job) -> None:
     devices = set_up_devices()
+    give_each_core_half_a_batch(job.options)
     cluster = cluster_with_parameter_servers()
     if cluster and cluster.task_type != "chief":
         serve_task(job, cluster)

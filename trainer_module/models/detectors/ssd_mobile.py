@@ -5,7 +5,11 @@ import tensorflow as tf
 
 from shelfsight.trainer_module.models.backbones.pyramid import STRIDES, MobilePyramid, PyramidLevel
 from shelfsight.trainer_module.models.detector import Candidates, LabelledBoxes, Losses
-from shelfsight.trainer_module.models.heads.quality import LevelPredictor, QualityHead
+from shelfsight.trainer_module.models.heads.quality import (
+    LevelPredictor,
+    QualityHead,
+    quality_losses,
+)
 
 
 class SsdMobile(keras.layers.Layer):
@@ -18,7 +22,14 @@ class SsdMobile(keras.layers.Layer):
         self.head = QualityHead(predictors, class_count, input_size)
 
     def losses(self, images: tf.Tensor, truth: LabelledBoxes) -> Losses:
-        return self.head.losses(self.backbone(images, training=True), truth)
+        # If each op has one thread, two halves of the batch keep two cores busy.
+        count = 2 if tf.config.threading.get_intra_op_parallelism_threads() == 1 else 1
+        parts = [
+            self.head(self.backbone(part, training=True), training=True)
+            for part in tf.split(images, count)
+        ]
+        boxes, logits = (tf.concat(halves, axis=0) for halves in zip(*parts, strict=True))
+        return quality_losses(boxes, logits, truth, self.head.anchors)
 
     def candidates(self, images: tf.Tensor) -> Candidates:
         return self.head.candidates(self.backbone(images))

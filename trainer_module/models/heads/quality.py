@@ -66,10 +66,6 @@ class QualityHead(keras.layers.Layer):
         logits = [logits + pyramid.resized(wide, logits, "bilinear") for _, logits in outputs]
         return moved_edges(self.anchors, offsets), join_levels(logits, 1 + self.class_count)
 
-    def losses(self, features: Features, truth: LabelledBoxes) -> Losses:
-        boxes, logits = self(features, training=True)
-        return quality_losses(boxes, logits, truth, self.anchors)
-
     def candidates(self, features: Features) -> Candidates:
         return scored(*self(features))
 
