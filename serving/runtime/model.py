@@ -1,8 +1,7 @@
 """One loaded version of a model."""
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from shelfsight.serving.runtime.chain import OF_A_PHOTO, Chain, Stage, Tensors, 
 from shelfsight.serving.runtime.lite_chain import lite_chain
 from shelfsight.serving.runtime.lite_network import LiteNetwork, busy
 from shelfsight.serving.runtime.photo import Photo
+from shelfsight.serving.runtime.session import ModelError, Session
 from shelfsight.serving.runtime.warmup import warmup_images
 from shelfsight.serving.turns import IsWanted, always
 from shelfsight.storage.paths import plain_path
@@ -35,46 +35,20 @@ from shelfsight.storage.version import (
 )
 from shelfsight.support.errors import ShelfsightError
 
-# Placing ops that no request runs, and the optimizer's second pass, only make loading slower.
-SESSION_CONFIG = tf.compat.v1.ConfigProto(
-    graph_options={
-        "place_pruned_graph": True,
-        "rewrite_options": {"meta_optimizer_iterations": "ONE"},
-    }
-)
-# The stages around the network are hundreds of tiny ops, which a thread pool only delays.
-IN_THIS_THREAD = tf.compat.v1.RunOptions(inter_op_thread_pool=-1)
-
 _TILES_AT_ONCE = 8
-
-tf.get_logger().setLevel("ERROR")
-
-
-class ModelError(ShelfsightError):
-    """A version can't be loaded, or refuses its input."""
-
-    def __init__(self, message: str, code: int = tf.errors.UNKNOWN) -> None:
-        super().__init__(message)
-        self.code = code  # One of `tf.errors`.
 
 
 class LoadedModel:
-    """Runs in a session of its own, as in TF Serving, which frees all when it is dropped."""
-
     def __init__(self, folder: Path) -> None:
-        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=SESSION_CONFIG)
         self.has_gpu = bool(tf.config.list_physical_devices("GPU"))
-        with busy(), plain_path(folder) as path, self._session.graph.as_default():
-            with _as_model_error():
-                meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(path))
-            self._definitions = {
-                name: SignatureDef.FromString(signature.SerializeToString())  # Frees the rest.
-                for name, signature in meta_graph.signature_def.items()
-            }
+        with busy(), plain_path(folder) as path:
+            session = Session(path)
+            self.call, self._definitions = session.call, session.definitions
             self.signatures = {n: s for n, s in self._definitions.items() if n not in STAGES}
             self.signature(DEFAULT_SIGNATURE)
             version = ModelVersion(path)
-            self.recognizer, self.chain = RecognizerFacts.of(version), self._chain(version)
+            self.recognizer = RecognizerFacts.of(version)
+            self.chain = _chain(version, session, self.has_gpu)
             has_lite_network = version.lite_network_file.exists() and not self.has_gpu
             self._in_stages = (
                 self.chain.encoder if self.recognizer else has_lite_network or self.is_tiled
@@ -82,24 +56,6 @@ class LoadedModel:
             # The first run is slow, and it is the one that shows whether the version works.
             for signature_name, images in warmup_images(version):
                 self.run(images, signature_name)
-
-    def _chain(self, version: ModelVersion) -> Chain:
-        """LiteRT runs what it can, unless there is a GPU."""
-        stages: dict[str, Stage] = {
-            name: partial(self._stage, name) for name in STAGES if name in self._definitions
-        }
-        if self.has_gpu:
-            return Chain(stages, None, _TILES_AT_ONCE)
-        if lite := lite_chain(version):
-            for name, stage in lite.stages.items():
-                stages[name] = (
-                    partial(_either, stage, stages[name]) if name in OF_A_PHOTO else stage
-                )
-            return Chain(stages, lite.encoder)
-        if version.lite_network_file.exists():
-            stages[NETWORK] = LiteNetwork(version.lite_network_file.read_bytes()).run
-        encoder = lite_encoder.shared(version.lite_encoder_file) if NAME in stages else None
-        return Chain(stages, encoder, _TILES_AT_ONCE)
 
     @property
     def input_size(self) -> int | None:
@@ -155,23 +111,6 @@ class LoadedModel:
         """One photo's, as a batch of one."""
         return self.chain.candidates(Photo(content))
 
-    def _stage(self, name: str, photo: Photo | None = None, /, **inputs: np.ndarray) -> Tensors:
-        if photo and name == CROP:
-            inputs["content"] = np.array(photo.source, object)
-        elif photo:
-            inputs["image_bytes"] = np.array([photo.source], object)
-        return self.call(name, inputs)
-
-    def call(self, name: str, inputs: Tensors) -> Tensors:
-        """Runs a signature or a stage in TensorFlow."""
-        definition = self._definitions[name]
-        with _as_model_error():
-            return self._session.run(
-                {key: tensor.name for key, tensor in definition.outputs.items()},
-                {definition.inputs[key].name: values for key, values in inputs.items()},
-                IN_THIS_THREAD if name in STAGES and name != NETWORK else None,
-            )
-
 
 def load_version(folder: Path) -> LoadedModel:
     try:
@@ -180,20 +119,26 @@ def load_version(folder: Path) -> LoadedModel:
         raise ShelfsightError(f"{folder} can't be loaded: {error}") from error
 
 
+def _chain(version: ModelVersion, session: Session, has_gpu: bool) -> Chain:
+    """LiteRT runs what it can, unless there is a GPU."""
+    stages: dict[str, Stage] = {
+        name: partial(session.stage, name) for name in STAGES if name in session.definitions
+    }
+    if has_gpu:
+        return Chain(stages, None, _TILES_AT_ONCE)
+    if lite := lite_chain(version):
+        for name, stage in lite.stages.items():
+            stages[name] = partial(_either, stage, stages[name]) if name in OF_A_PHOTO else stage
+        return Chain(stages, lite.encoder)
+    if version.lite_network_file.exists():
+        stages[NETWORK] = LiteNetwork(version.lite_network_file.read_bytes()).run
+    encoder = lite_encoder.shared(version.lite_encoder_file) if NAME in stages else None
+    return Chain(stages, encoder, _TILES_AT_ONCE)
+
+
 def _either(in_pillow: Stage, in_tensorflow: Stage, photo: Photo, **inputs: np.ndarray) -> Tensors:
     """TensorFlow judges other formats and damaged files, as it does in TF Serving."""
     if isinstance(photo.source, bytes) and photo.source.startswith((b"\xff\xd8\xff", b"\x89PNG")):
         with suppress(ImageError):
             return in_pillow(photo, **inputs)
     return in_tensorflow(photo, **inputs)
-
-
-@contextmanager
-def _as_model_error() -> Iterator[None]:
-    try:
-        yield
-    except tf.errors.OpError as error:
-        # The session wraps the op's own error in one with a stack trace and this machine's paths.
-        cause = error.__context__ if isinstance(error.__context__, tf.errors.OpError) else error
-        message = re.sub(r"\{\{.*?\}\}", "", cause.message.partition("\n\t [[")[0]).strip()
-        raise ModelError(message, error.error_code) from None

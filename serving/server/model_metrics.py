@@ -8,7 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from shelfsight.data.names import UNKNOWN
-from shelfsight.serving.runtime.model import Tensors
+from shelfsight.serving.runtime.chain import Tensors
 from shelfsight.serving.server.repository import Repository
 from shelfsight.serving.turns import Turns
 

@@ -3,7 +3,7 @@
 from grpc import StatusCode
 
 from shelfsight.serving.admission import Overloaded
-from shelfsight.serving.runtime.model import ModelError
+from shelfsight.serving.runtime.session import ModelError
 from shelfsight.serving.turns import CallerLeft
 
 _BY_NUMBER = {code.value[0]: code for code in StatusCode}

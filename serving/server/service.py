@@ -11,7 +11,9 @@ from shelfsight.data.images import has_end
 from shelfsight.serving.admission import Admission
 from shelfsight.serving.limits import MAX_IMAGES_PER_REQUEST, SMALL_PIXELS
 from shelfsight.serving.monitor import Monitor, note
-from shelfsight.serving.runtime.model import LoadedModel, ModelError, Tensors
+from shelfsight.serving.runtime.chain import Tensors
+from shelfsight.serving.runtime.model import LoadedModel
+from shelfsight.serving.runtime.session import ModelError
 from shelfsight.serving.server.image_cost import image_cost
 from shelfsight.serving.server.model_metrics import ModelMetrics
 from shelfsight.serving.server.refusal import Refusal, invalid, not_found, status_code

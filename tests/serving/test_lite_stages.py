@@ -90,7 +90,13 @@ def test_tiles_are_those_that_tensorflow_cuts(version):
     version.settings_file.write_text(json.dumps({"input_size": 64, "tiling": tiling.model_dump()}))
     version.lite_network_file.touch()
     decode = finding_stages(version)[DECODE]
-    for shape, orientation in [((601, 803), 1), ((157, 1999), 6), ((31, 47), 3), ((2003, 1801), 8)]:
+    for shape, orientation in [
+        ((601, 803), 1),
+        ((157, 1999), 6),
+        ((30, 43), 3),
+        ((19, 20), 1),
+        ((2003, 1801), 8),
+    ]:
         file, exif = io.BytesIO(), Image.Exif()
         exif[0x0112] = orientation
         noise = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)

@@ -1,8 +1,10 @@
+import gc
 import io
 import json
 import shutil
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -150,6 +152,15 @@ def test_the_embedded_server_answers_from_litert_as_tensorflow_does(
         assert (found["detection_names"][:, :2] == expected["detection_names"][:, :2]).all()
         for name in ("detection_boxes", "detection_scores"):
             np.testing.assert_allclose(found[name][:, :2], expected[name][:, :2], atol=2e-3)
+
+
+def test_a_dropped_version_is_freed_at_once(exported_model):
+    gc.disable()
+    try:
+        session = weakref.ref(LoadedModel(exported_model).call.__self__)
+        assert session() is None
+    finally:
+        gc.enable()
 
 
 def test_the_python_api_gives_those_answers_without_tensorflow(detect, dataset, exported_model):
