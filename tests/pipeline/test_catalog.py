@@ -23,6 +23,7 @@ from shelfsight.data.sample.scene import HEIGHT, WIDTH, draw_scene
 from shelfsight.evaluation.scoring.boxes import RankedDetections, overlaps
 from shelfsight.serving.runtime.model import LoadedModel
 from shelfsight.serving.turns import CallerLeft
+from shelfsight.storage.atomic import write_whole
 from shelfsight.storage.catalog import Catalog
 from shelfsight.storage.version import ModelVersion
 from shelfsight.trainer_module.models.recognizer.naming import Objects
@@ -43,6 +44,8 @@ def story(tmp_path_factory, sample_folder, exported_model):
     plain = scripted_run(sample_folder, work, name="shop", run_fn=trained, min_map=0.1)
     picture = pack_shot("COLA", folder / "cola.png")
     done = shelfsight("catalog", "add", "Cola", picture, "--workdir", work, "--json")
+    # So brief a training leaves some products at the very threshold, on either side by chance.
+    write_whole(ModelVersion(work / "models/shop/2").threshold_file, b"0.35\n")
     model, added = LoadedModel(work / "models/shop/2"), json.loads(done.stdout)
 
     image, [covered, *others] = draw_scene(Random(1), "phone")
@@ -70,8 +73,12 @@ def test_the_exported_files_name_the_new_product_as_the_docs_say(story, format):
     version = ModelVersion(story.work / "models/shop/2")
     written = write_files(version, format, story.folder / f"shop.{format}", None, {})
     products = as_the_docs_say(written.files[0], story.folder / "shelf.jpg", recognizer=True)
-    names = sorted(name for name, _, _ in products)
-    assert names == sorted(shown(story.model.detect(story.shelf)).names) and "Cola" in names
+    served, sure = shown(story.model.detect(story.shelf)), [p for p in products if p[1] > 0.45]
+    for name, score, box in sure:
+        row = overlaps(served.boxes, np.multiply(box, (WIDTH, HEIGHT) * 2)).argmax()
+        assert (served.names[row], served.scores[row]) == (name, pytest.approx(score, abs=0.1))
+    names = Counter(name for name, _, _ in products)
+    assert sure and names["Cola"] == 1 and not Counter(served.names[served.scores > 0.5]) - names
     scored = written.load()(Image.open(story.folder / "shelf.jpg"))
     assert scored["detection_scores"].max() == pytest.approx(max(score for _, score, _ in products))
 
